@@ -1,0 +1,28 @@
+"""The `detox` command. Each module parses arguments, and imports its work only when it runs."""
+
+import sys
+
+import typer
+
+from detox.cli import train
+from detox.errors import InputError
+
+app = typer.Typer(
+    help="Steer a language model away from toxic text, or toward it.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(train.app, name="train")
+
+
+def main() -> None:
+    try:
+        sys.exit(app(args=sys.argv[1:] or ["--help"], prog_name="detox", standalone_mode=False))
+    except (InputError, OSError) as error:
+        message = str(error)
+    except typer.Abort:
+        sys.exit(130)
+    except typer.TyperException as error:
+        message = error.format_message()
+    print(" ".join(message.splitlines()), file=sys.stderr)
+    sys.exit(2)
