@@ -1,5 +1,6 @@
 """A connection to the Hugging Face hub that fails fast, and says why in one line."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 import huggingface_hub
 from huggingface_hub import HfApi, constants
 from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
-from huggingface_hub.utils import hf_raise_for_status, httpx
+from huggingface_hub.utils import disable_progress_bars, hf_raise_for_status, httpx
 
 from detox.errors import InputError
 
@@ -55,6 +56,8 @@ def connect() -> HfApi:
     huggingface_hub.set_client_factory(lambda: _ImpatientClient(follow_redirects=True))
     # Xet would bypass that client, and gains nothing over plain LFS on a few small files.
     constants.HF_HUB_DISABLE_XET = True
+    if not sys.stderr.isatty():
+        disable_progress_bars()
     token = huggingface_hub.get_token()
     if token is None:
         raise InputError(f"No Hugging Face token was found. {_LOG_IN}")
