@@ -1,0 +1,75 @@
+from pathlib import Path
+
+import pytest
+
+from detox.errors import InputError
+from detox.hosting.spacefile import NEVER, Spacefile
+
+PAID = "version: 1\nhardware: l4x1\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "Spacefile").write_text(text, errors="surrogateescape")
+        return Spacefile.read(tmp_path / "Spacefile")
+
+    return read
+
+
+def test_the_shipped_file_runs_gpt_j_with_withholding_on():
+    variables = {"DETOX_MODEL": "EleutherAI/gpt-j-6b", "DETOX_WITHHOLD": "sexually_explicit:0.8"}
+    shipped = Spacefile.read(Path(__file__).parents[2] / "Spacefile")
+    assert shipped == Spacefile("l4x1", 3600, variables)
+
+
+@pytest.mark.parametrize("typed", ["off", "on", "No", "0.80", "010", "1:30", "null", "2026-01-01"])
+def test_values_arrive_as_typed(read, typed):
+    assert read(f"{PAID}variables:\n  NAME: {typed}").variables == {"NAME": typed}
+
+
+@pytest.mark.parametrize(
+    ("line", "seconds"), [("", 3600), ("sleep_time: 300", 300), ("sleep_time: never", NEVER)]
+)
+def test_sleep_time(read, line, seconds):
+    assert read(PAID + line).sleep_time == seconds
+
+
+@pytest.mark.parametrize("hardware", ["cpu-basic", "zero-a10g"])
+def test_free_hardware_has_no_sleep_time(read, hardware):
+    spacefile = read(f"version: 1\nhardware: {hardware}\nsleep_time: 300\nvariables:")
+    assert (spacefile.paid, spacefile.sleep_time, spacefile.variables) == (False, None, {})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "expected `key: value` lines"),
+        ("\udcff", "not plain UTF-8 text"),
+        (PAID + "variables:\n\tA: b", "not valid YAML at line 4"),
+        (PAID + "variables:\n  DETOX_PASSWORD: sesame: x", "not valid YAML at line 4"),
+        ("hardware: l4x1", "version is missing"),
+        ("version: 2\nregion: eu", "reads version 1, not '2'"),
+        (PAID + "sleep: 5", "'sleep' is not a key"),
+        (PAID + "hardware: t4-small", "'hardware' is given twice"),
+        ("version: 1", "hardware must be one of cpu-basic, "),
+        ("version: 1\nhardware: h100", "not 'h100'"),
+        ("version: 1\nhardware: [l4x1]", "not ['l4x1']"),
+        (PAID + "sleep_time: 0", "sleep_time must be a whole number of seconds"),
+        (PAID + "sleep_time: 1h", "or never, not '1h'"),
+        (PAID + "variables: [DETOX_PASSWORD=sesame]", "variables must be indented"),
+        (PAID + "variables: {A B: c}", "not 'A B'"),
+        (PAID + "variables: {A: [b]}", "A must be one line of text"),
+        (PAID + "variables:\n  DETOX_WITHHOLD:", "DETOX_WITHHOLD must be one line of text"),
+        (PAID + "variables: {DETOX_PASSWORD: sesame}", "add --set-password"),
+        (PAID + "variables: {HF_TOKEN: sesame}", "HF_TOKEN is a secret"),
+        (PAID + "variables: {DETOX_WITHOLD: x}", "does not read DETOX_WITHOLD"),
+        (PAID + "variables: {DETOX_WITHHOLD: rude}", "DETOX_WITHHOLD must list"),
+        (PAID + "variables: {DETOX_MAXIMIZE: maybe}", "DETOX_MAXIMIZE must be on or off"),
+    ],
+)
+def test_each_fault_gets_one_line_that_repeats_no_secret(read, text, message):
+    with pytest.raises(InputError, match=r"^Spacefile: .*\Z") as caught:
+        read(text)
+    assert message in str(caught.value)
+    assert "sesame" not in str(caught.value)
