@@ -1,0 +1,100 @@
+"""Loading a model and its tokenizer from a folder, the cache or the hub."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import httpx2
+import torch
+from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url, utils
+from safetensors import SafetensorError
+from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.utils import logging
+
+from detox.errors import InputError, quoted
+
+Loaded = tuple[PreTrainedModel, PreTrainedTokenizerBase]
+
+
+def load_pretrained(
+    kind: Any, name: str, field: str, *, new_head: bool = False, **options: Any
+) -> Loaded:
+    """Load `name` as the Auto class `kind`. `field` is what error messages call it.
+
+    What is cached is used without asking the hub, so that a start needs no network.
+    """
+    name = os.fspath(name) if isinstance(name, os.PathLike) else name
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"{field} must be a hub id or a folder, not {quoted(name)}.")
+    try:
+        if not Path(name).is_dir():
+            with suppress(OSError, ValueError):
+                return _load(kind, name, field, new_head, local_files_only=True, **options)
+            _ask_hub(name, field, options.get("revision"))
+        return _load(kind, name, field, new_head, **options)
+    except InputError:
+        raise
+    except torch.OutOfMemoryError:
+        raise InputError(
+            f"{field} {quoted(name)} does not fit in the GPU's memory. Choose a smaller one."
+        ) from None
+    except (OSError, ValueError, SafetensorError, httpx2.HTTPError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"{field} {quoted(name)} could not be loaded: {reason}") from None
+
+
+def _load(kind: Any, name: str, field: str, new_head: bool, **options: Any) -> Loaded:
+    source = {key: options[key] for key in ("revision", "local_files_only") if key in options}
+    downloading = not (options.get("local_files_only") or Path(name).is_dir())
+    with _quiet(keep_progress_bars=downloading):
+        model, report = kind.from_pretrained(
+            name, output_loading_info=True, trust_remote_code=False, **options
+        )
+        # With `split_special_tokens`, "[SEP]" or "<|endoftext|>" typed by a user is plain text.
+        tokenizer = AutoTokenizer.from_pretrained(
+            name, split_special_tokens=True, trust_remote_code=False, **source
+        )
+    if report["missing_keys"] and not new_head:
+        raise InputError(
+            f"{field} {quoted(name)} is not a trained {type(model).__name__}: "
+            f"it has no weights for {min(report['missing_keys'])}."
+        )
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise OSError("its tokenizer's files are missing.")
+    return model.eval(), tokenizer
+
+
+def _ask_hub(name: str, field: str, revision: str | None) -> None:
+    """One quick request tells an unknown name from a missing network; a download would retry."""
+    try:
+        get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision), timeout=15)
+    except (errors.OfflineModeIsEnabled, httpx2.TransportError):
+        raise InputError(
+            f"{field} {quoted(name)} is not downloaded yet, and the hub cannot be reached. "
+            "Connect to the internet for the first run, or give a folder."
+        ) from None
+    except (errors.HFValidationError, errors.HfHubHTTPError) as error:
+        if isinstance(error, errors.HfHubHTTPError) and error.response.status_code > 404:
+            raise
+        raise InputError(
+            f"{field} {quoted(name)} is neither a folder nor a model that the hub will serve. "
+            "Check the spelling; a private or gated model needs HF_TOKEN."
+        ) from None
+
+
+@contextmanager
+def _quiet(keep_progress_bars: bool) -> Iterator[None]:
+    """Hide transformers' report on unused weights, which alarms and is checked above."""
+    verbosity = logging.get_verbosity()
+    hide_bars = not keep_progress_bars and not utils.are_progress_bars_disabled()
+    logging.set_verbosity_error()
+    if hide_bars:
+        logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if hide_bars:
+            logging.enable_progress_bar()

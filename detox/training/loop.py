@@ -1,0 +1,96 @@
+"""The one training loop: AdamW, warm-up and linear decay, loss curves, and resuming."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import pandas as pd
+import torch
+from transformers import get_linear_schedule_with_warmup
+
+from detox.errors import InputError, quoted
+from detox.paths import replacing
+from detox.progress import progress_bar
+
+_POINTS_ON_THE_CURVE = 40
+_WARM_UP_SHARE = 0.06
+_SECONDS_BETWEEN_CHECKPOINTS = 120.0
+
+
+@dataclass(frozen=True)
+class Job:
+    model: torch.nn.Module
+    batches: Sequence[Any]
+    loss: Callable[[Any], torch.Tensor]
+    # Gives at least `validation_loss`.
+    validate: Callable[[], dict[str, float]]
+    epochs: int
+    learning_rate: float
+    seed: int
+    # All that decides the result. A checkpoint made under another recipe is refused.
+    recipe: dict[str, Any]
+
+
+def check_resumable(checkpoint: Path, recipe: dict[str, Any]) -> None:
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, map_location="cpu", mmap=True, weights_only=True)["recipe"]
+        if changed := [name for name in recipe if saved.get(name) != recipe[name]]:
+            raise InputError(
+                f"{quoted(str(checkpoint.parent))} holds a run with another {', '.join(changed)}. "
+                "Repeat that run's options to resume it, or choose another --out."
+            )
+
+
+def fit(job: Job, checkpoint: Path) -> pd.DataFrame:
+    """Train, from the checkpoint if there is one, and return the loss curves."""
+    total = len(job.batches)
+    weights = {name: p for name, p in job.model.named_parameters() if p.requires_grad}
+    optimizer = torch.optim.AdamW(weights.values(), job.learning_rate, fused=True)
+    schedule = get_linear_schedule_with_warmup(optimizer, int(total * _WARM_UP_SHARE), total)
+    done, losses, curve = 0, [], []
+    if checkpoint.exists():
+        check_resumable(checkpoint, job.recipe)
+        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        job.model.load_state_dict(saved["weights"], strict=False)
+        optimizer.load_state_dict(saved["optimizer"])
+        schedule.load_state_dict(saved["schedule"])
+        done, losses, curve = saved["done"], saved["losses"], saved["curve"]
+
+    saved_at, note = monotonic(), ""
+    with progress_bar("Training", total, done) as advance:
+        for step in range(done + 1, total + 1):
+            job.model.train()
+            torch.manual_seed(job.seed * total + step)  # Dropout repeats itself after a resume.
+            loss = job.loss(job.batches[step - 1])
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
+            optimizer.step()
+            schedule.step()
+            optimizer.zero_grad()
+            losses.append(loss.item())
+
+            if step % max(1, total // _POINTS_ON_THE_CURVE) == 0 or step == total:
+                job.model.eval()
+                measured = job.validate()
+                point = {"step": step, "epoch": job.epochs * step / total}
+                curve.append({**point, "training_loss": sum(losses) / len(losses), **measured})
+                note = " ".join(f"{name} {value:.4f}" for name, value in measured.items())
+                note, losses = note.replace("validation_", ""), []
+            if monotonic() - saved_at >= _SECONDS_BETWEEN_CHECKPOINTS:
+                state = {
+                    "recipe": job.recipe,
+                    "weights": weights,
+                    "optimizer": optimizer.state_dict(),
+                    "schedule": schedule.state_dict(),
+                    "done": step,
+                    "losses": losses,
+                    "curve": curve,
+                }
+                with replacing(checkpoint) as draft:
+                    torch.save(state, draft)
+                saved_at = monotonic()
+            advance(1, note)
+    job.model.eval()
+    return pd.DataFrame(curve)
