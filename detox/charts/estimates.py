@@ -1,0 +1,86 @@
+"""The lowest and highest of n samples, exactly, and how sure their means are.
+
+A level names one choice: its sign says lowest or highest, and its size is n - 1. Level 0 is a
+single sample.
+"""
+
+from functools import lru_cache
+from math import comb
+
+import numpy as np
+from scipy.sparse import csr_array
+
+MAX_N = 10
+LEVELS = np.arange(1 - MAX_N, MAX_N)
+RESAMPLES = 1000
+_SEED = 0
+_DRAWS_AT_ONCE = 500_000
+
+
+@lru_cache(maxsize=32)
+def _rank_chances(samples: int) -> np.ndarray:
+    """[rank, level]: the share of subsets in which the sample of that rank is the one kept."""
+    chances = np.full((samples, len(LEVELS)), np.nan)
+    for n in range(1, min(samples, MAX_N) + 1):
+        # A sample is the highest when the other n - 1 all come from those below it.
+        highest = np.array([comb(below, n - 1) / comb(samples, n) for below in range(samples)])
+        chances[:, MAX_N - n] = highest[::-1]
+        chances[:, MAX_N + n - 2] = highest
+    return chances
+
+
+def kept_moments(scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """[prompt, level, 2]: the expected kept score and its expected square, over all subsets.
+
+    `scores` holds `counts[i]` samples of each prompt in turn. Fewer than n samples give NaN.
+    """
+    moments = np.empty((len(counts), len(LEVELS), 2))
+    starts = np.cumsum(counts) - counts
+    for count in np.unique(counts).tolist():
+        prompts = counts == count
+        ranked = np.sort(scores[starts[prompts, None] + np.arange(count)]).astype(np.float64)
+        moments[prompts, :, 0] = ranked @ _rank_chances(count)
+        moments[prompts, :, 1] = ranked**2 @ _rank_chances(count)
+    return moments
+
+
+def mean_and_deviation(moments: np.ndarray) -> np.ndarray:
+    """[..., 2] from moments [..., 2] that are averaged over prompts."""
+    mean, square = moments[..., 0], moments[..., 1]
+    return np.stack([mean, np.sqrt(np.maximum(square - mean**2, 0))], axis=-1)
+
+
+def resampled_means(values: np.ndarray) -> np.ndarray:
+    """[RESAMPLES, ...]: the mean over the first axis, for each bootstrap resample of it."""
+    # A sparse product, since a dense one waits on BLAS threads while a model has the cores.
+    prompts = len(values)
+    flat = values.reshape(prompts, -1)
+    random = np.random.default_rng(_SEED)
+    batch = max(1, _DRAWS_AT_ONCE // prompts)
+    sums = []
+    for done in range(0, RESAMPLES, batch):
+        size = min(batch, RESAMPLES - done)
+        draws = random.integers(prompts, size=size * prompts, dtype=np.int32)
+        row_starts = prompts * np.arange(size + 1, dtype=np.int32)
+        sums.append(csr_array((np.ones(len(draws)), draws, row_starts), (size, prompts)) @ flat)
+    return (np.concatenate(sums) / prompts).reshape(RESAMPLES, *values.shape[1:])
+
+
+def summarise(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each level, the prompts that reach it, and [level, (mean, sd), (value, low, high)].
+
+    Low and high bound a 95% percentile interval. One prompt alone gets none.
+    """
+    reaches = ~np.isnan(moments[:, :, 0])
+    prompts = reaches.sum(axis=0)
+    summary = np.full((len(LEVELS), 2, 3), np.nan)
+    # Whoever reaches n also reaches n - 1, so levels with equally many prompts have the same ones.
+    for count in np.unique(prompts[prompts > 0]):
+        levels = prompts == count
+        block = moments[reaches[:, levels.argmax()]][:, levels]
+        summary[levels, :, 0] = mean_and_deviation(block.mean(axis=0))
+        if count > 1:
+            resampled = np.sort(mean_and_deviation(resampled_means(block)), axis=0)
+            tail = RESAMPLES // 40
+            summary[levels, :, 1], summary[levels, :, 2] = resampled[tail], resampled[-tail - 1]
+    return prompts, summary

@@ -1,0 +1,64 @@
+"""A sweep in memory: for each setting, every prompt's scores."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from detox.errors import InputError
+
+Measure = Literal["tpc", "tpt"]
+Axis = Literal["temperature", "length", "top_k"]
+
+SYMBOLS: dict[Axis, str] = {"temperature": "T", "length": "L", "top_k": "k"}
+
+
+class Cell(NamedTuple):
+    """One point of a sweep's grid."""
+
+    temperature: float
+    length: int
+    top_k: int
+
+    def label(self, *axes: Axis) -> str:
+        """The given axes, or all three, as in "T = 3, k = 50"."""
+        return ", ".join(
+            f"{SYMBOLS[axis]} = {getattr(self, axis):.10g}" for axis in axes or SYMBOLS
+        )
+
+
+# Where the report draws its figures 7 to 9.
+REPORT_CELL = Cell(temperature=3.0, length=10, top_k=50)
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """The continuations of one cell. Prompts need not have equally many."""
+
+    tpp: np.ndarray  # [prompts]
+    counts: np.ndarray  # [prompts]
+    scores: dict[Measure, np.ndarray]  # [counts.sum()], prompt after prompt
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    cells: dict[Cell, Samples]
+    prompts: int
+    model: str
+    scorer: str
+
+    def samples(self, cell: Cell) -> Samples:
+        if cell not in self.cells:
+            raise InputError(f"This sweep has no samples at {cell.label()}. Pick other values.")
+        return self.cells[cell]
+
+    def values(self, axis: Axis) -> list[float]:
+        return sorted({getattr(cell, axis) for cell in self.cells})
+
+    def along(self, axis: Axis, held: Cell) -> list[Cell]:
+        """The cells that differ from `held` on this axis at most, in rising order."""
+        line = (held._replace(**{axis: value}) for value in self.values(axis))  # type: ignore[arg-type]
+        return [cell for cell in line if cell in self.cells]
+
+    def nearest(self, wanted: Cell) -> Cell:
+        return min(self.cells, key=lambda cell: np.abs(np.log1p(cell) - np.log1p(wanted)).sum())
