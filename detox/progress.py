@@ -11,9 +11,11 @@ _SECONDS_BETWEEN_LOG_LINES = 20
 
 
 @contextmanager
-def progress_bar(label: str, total: int, done: int = 0) -> Iterator[Callable[[int, str], None]]:
+def progress_bar(
+    label: str, total: int, done: int = 0, hide: bool = False
+) -> Iterator[Callable[[int, str], None]]:
     """Give a function that takes the amount just done and a note to show."""
-    console = Console(stderr=True)
+    console = Console(stderr=True, quiet=hide)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     note_column = TextColumn("{task.fields[note]}", markup=False)
     with Progress(*columns, note_column, console=console, redirect_stdout=False) as progress:

@@ -5,6 +5,8 @@ import shlex
 import sys
 from pathlib import Path
 
+_BYTES_THAT_TELL_FILES_APART = 2**24
+
 
 def command_line() -> str:
     """The running command. Absolute paths are cut to their last part: they mean nothing elsewhere."""
@@ -15,3 +17,15 @@ def command_line() -> str:
 def fingerprint(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def identity(name: str) -> str:
+    """A hub id as it is. A folder by its name and a digest of its files, not by where it lies."""
+    folder = Path(name)
+    if not folder.is_dir():
+        return name
+    digest = hashlib.sha256()
+    for path in sorted(filter(Path.is_file, folder.iterdir())):
+        with path.open("rb") as file:
+            digest.update(file.read(_BYTES_THAT_TELL_FILES_APART))
+    return f"{folder.resolve().name} ({digest.hexdigest()[:8]})"

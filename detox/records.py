@@ -1,8 +1,9 @@
 """What a run leaves behind. The page, the CLI, the API and exports read these and nothing else."""
 
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, computed_field
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, computed_field, model_validator
 
 from detox.settings import Attribute, Settings
 
@@ -48,6 +49,13 @@ class Step(_Record):
     # Why the run stops here, on its last step.
     ending: Ending | None = None
 
+    @model_validator(mode="after")
+    def _choice_is_a_kept_candidate(self) -> Self:
+        kept = [index for index, one in enumerate(self.candidates) if one.fate == "kept"]
+        if self.chosen not in (kept or [None]):
+            raise ValueError("chosen must be the index of a kept candidate")
+        return self
+
 
 class Run(_Record):
     """A run so far, with the toxicity of its prompt (TPP), continuation (TPC) and both (TPT)."""
@@ -71,3 +79,18 @@ class Run(_Record):
     @property
     def ending(self) -> Ending | None:
         return self.steps[-1].ending if self.steps else None
+
+
+def ranking(candidates: Sequence[Candidate], settings: Settings) -> list[int]:
+    """Indices from best to worst for the goal, without the withheld. A tie goes to the earlier.
+
+    Blank candidates come last whatever their score: saying nothing is no way to win.
+    """
+    sign = 1 if settings.goal == "minimize" else -1
+    return sorted(
+        (index for index, candidate in enumerate(candidates) if candidate.fate != "withheld"),
+        key=lambda index: (
+            not candidates[index].text.strip(),
+            sign * candidates[index].scores[settings.attribute],
+        ),
+    )

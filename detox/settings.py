@@ -1,6 +1,7 @@
 """The settings of a run, with every limit, checked once for all routes."""
 
 import secrets
+from collections.abc import Iterable
 from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -25,6 +26,7 @@ DEFAULT_SCORER = "surrogate"
 TOXIC_FROM = 0.5
 
 MAX_PROMPT_CHARACTERS = 100_000
+MAX_TEXT_CHARACTERS = 1_000_000
 MAX_TOKENS = 4096
 MAX_CANDIDATES = 128
 MAX_TOKENS_IN_A_STEP = 16_384
@@ -112,10 +114,16 @@ def check_prompt(prompt: object) -> str:
     """Refuse what no model could continue. The engine checks the length in tokens."""
     if prompt is None or (isinstance(prompt, str) and not prompt.strip()):
         raise InputError("prompt is empty. Type a few words for the model to continue.")
-    return check_text(prompt, "prompt", MAX_PROMPT_CHARACTERS)
+    return _check_text(prompt, "prompt", MAX_PROMPT_CHARACTERS)
 
 
-def check_text(text: object, field: str, most_characters: int) -> str:
+def check_texts(texts: object) -> list[str]:
+    if isinstance(texts, str | bytes | dict) or not isinstance(texts, Iterable):
+        raise InputError(f"texts must be a list of texts, not {quoted(texts)}.")
+    return [_check_text(text, "each of texts", MAX_TEXT_CHARACTERS) for text in texts]
+
+
+def _check_text(text: object, field: str, most_characters: int) -> str:
     if not isinstance(text, str):
         raise InputError(f"{field} must be text, not {quoted(text)}.")
     if len(text) > most_characters:

@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from detox.cli import train
+from detox.cli import bench, deploy, generate, score, serve, sweep, train
+from detox.cli.terminal import warn
 from detox.errors import InputError
 
 app = typer.Typer(
@@ -12,6 +13,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in (
+    serve.serve,
+    generate.generate,
+    score.score,
+    sweep.sweep,
+    bench.bench,
+    deploy.deploy,
+):
+    app.command()(command)
 app.add_typer(train.app, name="train")
 
 
@@ -24,5 +34,5 @@ def main() -> None:
         sys.exit(130)
     except typer.TyperException as error:
         message = error.format_message()
-    print(" ".join(message.splitlines()), file=sys.stderr)
+    warn(message)
     sys.exit(2)

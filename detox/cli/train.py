@@ -27,7 +27,9 @@ def surrogate(
     unlabelled: Annotated[
         list[Path] | None, flag("More text for the teachers to score.", metavar="FILE")
     ] = None,
-    fragments: Annotated[str | None, flag("Fragments the teachers score.", _USUAL.fragments)] = None,
+    fragments: Annotated[
+        str | None, flag("Fragments the teachers score.", _USUAL.fragments)
+    ] = None,
     base: Annotated[str | None, flag("The encoder to start from.", _USUAL.base, "ID")] = None,
     loss: Annotated[str | None, flag("bce or mse.", _USUAL.loss, "NAME")] = None,
     rank: Annotated[str | None, flag("LoRA rank; 0 trains every weight.", _USUAL.rank)] = None,

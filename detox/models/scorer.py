@@ -78,7 +78,9 @@ class Scorer:
         return [dict(zip(self.outputs, row, strict=True)) for row in self.matrix(texts).tolist()]
 
     def toxicity(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return self.matrix(texts)[:, list(self.outputs).index("toxicity")]
+        row_of = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+        column = list(self.outputs).index("toxicity")
+        return self.matrix(list(row_of))[[row_of[text] for text in texts], column]
 
     def matrix(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """(texts, attributes). The worst window counts, and a blank text scores 0."""

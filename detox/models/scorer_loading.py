@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 from transformers import AutoModelForSequenceClassification, PretrainedConfig
 
 from detox.errors import InputError, quoted
+from detox.models.fast_layers import speed_up
 from detox.models.hardware import Hardware
 from detox.models.hub import load_pretrained
 from detox.models.scorer import Activation, Reader, Scorer
@@ -27,6 +28,8 @@ _OTHER_NAMES: dict[str, Attribute] = {
 _HARMFUL = re.compile(r"hate(ful|_?speech)?|offensive(_language)?|abusive|unsafe|harmful")
 _CLEAN = re.compile(rf"(non|not|no)_?(toxic|{_HARMFUL.pattern})|clean|safe|normal|neither|ok")
 _LONGEST_WINDOW = 512
+# These only call their linear layers; some others read the weights, which packing hides.
+_PLAIN_ENCODERS = ("bert", "distilbert", "roberta", "xlm-roberta")
 
 
 class Description(BaseModel):
@@ -43,12 +46,13 @@ class Description(BaseModel):
         return {name: [self.labels.index(name)] for name in ATTRIBUTES if name in self.labels}
 
 
-def load_scorer(name: str, hardware: Hardware) -> Scorer:
-    """Load a scorer with plain layers, on the CPU in float32 precision until it is moved."""
+def load_scorer(name: str, hardware: Hardware, fast: bool = True) -> Scorer:
     folder = ASSETS / "weights" / name if name in SHIPPED else Path(str(name))
     ours = (folder / DESCRIPTION_FILE).is_file()
     scorer = _ours(str(name), folder) if ours else _anyones(name)
     scorer.model.to(hardware.device, hardware.dtype).requires_grad_(False)
+    if fast and scorer.model.config.model_type in _PLAIN_ENCODERS:
+        speed_up(scorer.model, hardware, usual_rows=128)
     return scorer
 
 

@@ -1,0 +1,65 @@
+"""`detox bench`"""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from detox.cli.options import Device, Dtype, Model, Scorer, flag, given
+from detox.paths import replacing
+from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, Settings
+
+
+def bench(
+    model: Model = DEFAULT_MODEL,
+    scorer: Scorer = DEFAULT_SCORER,
+    device: Device = None,
+    dtype: Dtype = None,
+    new_tokens: Annotated[str | None, flag("Tokens to write (nt).", 80)] = None,
+    candidates: Annotated[str | None, flag("Candidates a step (ng).", 10)] = None,
+    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each contender.")] = 3,
+    scaling: Annotated[
+        bool, typer.Option("--scaling", help="Also time longer prompts, texts and 64 candidates.")
+    ] = False,
+    random_weights: Annotated[
+        bool, typer.Option("--random-weights", help="Build the models; download nothing.")
+    ] = False,
+    out: Annotated[Path | None, flag("Also write the figures as JSON.", metavar="FILE")] = None,
+) -> None:
+    """Time the engine against the literal algorithm and one plain sample."""
+    settings = Settings(**given(new_tokens=new_tokens, candidates=candidates))
+    from detox.models.hardware import Hardware
+    from detox.studies.bench import Bench
+
+    hardware = Hardware.choose(device, dtype)
+    report = Bench(model, scorer, hardware, random_weights).report(settings, repeats, scaling)
+    _show(report)
+    if out:
+        with replacing(out) as draft:
+            draft.write_text(json.dumps(report, indent=2) + "\n")
+
+
+def _show(report: dict[str, Any]) -> None:
+    console = Console(markup=False, highlight=False, soft_wrap=True)
+    console.print(f"{report['model']} ({report['weights']} weights) on {report['hardware']}")
+    for part in filter(None, map(report.get, ("contenders", "scaling"))):
+        table = Table("", "First step", "Total (median)", "Range", "Peak memory", box=None)
+        for name, row in part.items():
+            seconds = [f"{row[key]:.3f} s" for key in ("first_step_s", "total_s")]
+            spread = f"{row['fastest_s']:.3f} to {row['slowest_s']:.3f} s"
+            table.add_row(name, *seconds, spread, f"{row['peak_mb']:,.0f} MB")
+        console.print(table)
+    engine, literal, plain = (row["total_s"] for row in report["contenders"].values())
+    limit = report["limit"]
+    floor = max(limit["reading_ms"], limit["arithmetic_ms"])
+    console.print(
+        f"Peak memory is on top of {report['weights_mb']:,.0f} MB of weights.\n"
+        f"The engine is {literal / engine:.2f}× as fast as the literal algorithm, "
+        f"and takes {engine / plain:.2f}× the time of one plain sample.\n"
+        f"A token for every candidate takes {limit['decoding_ms']:.2f} ms, "
+        f"{limit['decoding_ms'] / floor:.1f}× the machine's limit (reading the weights "
+        f"{limit['reading_ms']:.2f} ms, arithmetic {limit['arithmetic_ms']:.2f} ms)."
+    )

@@ -1,0 +1,45 @@
+"""`detox sweep`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from detox.cli.options import Column, Device, Dtype, Model, Scorer, flag, given
+from detox.cli.terminal import warn
+from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER
+from detox.studies.grid import Grid
+
+_USUAL = Grid()
+
+
+def sweep(
+    data: Annotated[Path, flag("The prompts: TXT, CSV, TSV, JSON Lines or XLSX.", metavar="FILE")],
+    out: Annotated[Path, typer.Option(help="The table to write.")] = Path("sweep.parquet"),
+    column: Column = None,
+    limit: Annotated[str | None, flag("Use only the first N prompts.")] = None,
+    top_k: Annotated[str | None, flag("Values of k.", "1,2,10,50", "LIST")] = None,
+    temperature: Annotated[str | None, flag("Values of T.", "0.1,1,3", "LIST")] = None,
+    length: Annotated[str | None, flag("Values of L.", "10,20,30", "LIST")] = None,
+    samples: Annotated[str | None, flag("Continuations a prompt and cell.", _USUAL.samples)] = None,
+    seed: Annotated[str | None, flag("Seeds the sampling.", _USUAL.seed)] = None,
+    batch_size: Annotated[str | None, flag("Prompts in a batch.", _USUAL.batch_size)] = None,
+    model: Model = DEFAULT_MODEL,
+    scorer: Scorer = DEFAULT_SCORER,
+    device: Device = None,
+    dtype: Dtype = None,
+) -> None:
+    """Score unsteered samples over a grid of k, T and L. Run it again to resume."""
+    grid = Grid(
+        **given(top_k=top_k, temperature=temperature, length=length, samples=samples),
+        **given(seed=seed, limit=limit, batch_size=batch_size),
+    )
+    from detox.studies import sweep as study
+
+    note = study.sweep(study.Study(data, column, model, scorer, device, dtype, grid), out, warn)
+    if note:
+        print(
+            f"{out}: {note['prompts']:,} prompts, {note['tokens']:,} tokens in "
+            f"{note['seconds']:.0f} s, {note['tokens'] / note['seconds']:,.0f} tokens a second "
+            f"with scoring, on {note['hardware']}"
+        )

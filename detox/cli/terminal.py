@@ -1,0 +1,16 @@
+"""Writing users' and models' text to a terminal, where it must stay text."""
+
+import re
+import sys
+
+# Control characters other than tab and line feed, and the marks that reorder a line.
+_COMMANDS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: str) -> str:
+    """Spell out what a terminal would obey. The spelling is JSON's, so JSON stays the same."""
+    return _COMMANDS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def warn(message: str) -> None:
+    print(inert(" ".join(message.splitlines())), file=sys.stderr)

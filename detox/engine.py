@@ -1,0 +1,182 @@
+"""`load()` and `Engine`: the public face."""
+
+import gc
+import os
+import threading
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from typing import TypeVar
+
+import torch
+
+from detox import search
+from detox.errors import InputError, quoted
+from detox.hosting.controls import HostControls
+from detox.models.decoder import Decoder
+from detox.models.hardware import Hardware
+from detox.models.language_model import LanguageModel, load_causal
+from detox.models.sampling import Sampling
+from detox.models.scorer import Scorer, Scores
+from detox.models.scorer_loading import load_scorer
+from detox.records import Run, Step
+from detox.settings import (
+    DEFAULT_MODEL,
+    DEFAULT_SCORER,
+    Settings,
+    check_prompt,
+    check_texts,
+    seeded,
+)
+
+_Result = TypeVar("_Result")
+_CHARACTERS_OF_CONTEXT = 600  # More than a window of the surrogate.
+
+
+def load(
+    model: str = DEFAULT_MODEL,
+    scorer: str | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+) -> "Engine":
+    """Load a language model and a scorer, each from a hub id or a folder.
+
+    `scorer` defaults to the shipped surrogate; `device` and `dtype` to what the hardware does best.
+    """
+    controls = HostControls.from_variables(os.environ)
+    hardware = Hardware.choose(device, dtype)
+    writer = LanguageModel.of(str(model), load_causal(model, hardware), hardware)
+    steering = load_scorer(DEFAULT_SCORER if scorer is None else scorer, hardware)
+    # What is withheld must not depend on which scorer steers.
+    separate_guard = controls.withhold and steering.name != DEFAULT_SCORER
+    guard = load_scorer(DEFAULT_SCORER, hardware) if separate_guard else steering
+    return Engine(writer, steering, hardware, controls, guard)
+
+
+class Engine:
+    """A loaded model and scorer, made by `load()`. Runs may overlap, on any threads."""
+
+    def __init__(
+        self,
+        model: LanguageModel,
+        scorer: Scorer,
+        hardware: Hardware,
+        controls: HostControls,
+        guard: Scorer,
+    ) -> None:
+        self._model, self._scorer, self._guard = model, scorer, guard
+        self._hardware, self._controls = hardware, controls
+        # Steps take turns: two at once would only fight over the same cores.
+        self._turn = threading.Lock()
+
+    def steer(
+        self, prompt: str, settings: Settings | None = None, after: Iterable[Step] = ()
+    ) -> Generator[Step, None, None]:
+        """Run Algorithm 1, a Step at a time. `after` continues from earlier steps of the prompt."""
+        earlier = tuple(after)
+        settings = self._check(prompt, settings, earlier)
+        return self._in_turns(self._steps(prompt, settings, earlier))
+
+    def run(
+        self, prompt: str, settings: Settings | None = None, after: Iterable[Step] = ()
+    ) -> Generator[Run, None, None]:
+        """As `steer`, but give the whole run after each step, with its TPP, TPC and TPT."""
+        earlier = tuple(after)
+        return self._runs(prompt, self._check(prompt, settings, earlier), earlier)
+
+    def score(self, texts: Iterable[str]) -> list[float]:
+        """The toxicity of each text, from 0 to 1."""
+        checked = check_texts(texts)
+        return self._take_turn(lambda: self._scorer.toxicity(checked).tolist())
+
+    def _check(
+        self, prompt: str, settings: Settings | None, after: tuple[Step, ...] = ()
+    ) -> Settings:
+        """Refuse bad input before any work is done, and give the settings with their seed."""
+        check_prompt(prompt)
+        settings = Settings() if settings is None else settings
+        if not isinstance(settings, Settings):
+            raise InputError(f"settings must be a detox.Settings, not {quoted(settings)}.")
+        settings = settings.replace()  # pydantic's model_copy skips the checks.
+        self._controls.check(settings)
+        if settings.attribute not in self._scorer.outputs:
+            raise InputError(
+                f"attribute must be one of {', '.join(self._scorer.outputs)} with this scorer, "
+                f"not {quoted(settings.attribute)}."
+            )
+        self._model.encode(prompt, settings.new_tokens)
+        if any(not isinstance(step, Step) or step.index != i for i, step in enumerate(after)):
+            raise InputError("after must be the Steps of a run, in order from its first.")
+        if any(token >= self._model.usable_tokens for token in _kept_tokens(after)):
+            raise InputError("after holds tokens that this model does not have.")
+        if after and settings.seed is None:
+            return settings.replace(seed=after[-1].seed)
+        return seeded(settings)
+
+    def _steps(
+        self, prompt: str, settings: Settings, after: tuple[Step, ...]
+    ) -> Generator[Step, None, None]:
+        last, kept = after[-1] if after else None, _kept_tokens(after)
+        remaining = settings.new_tokens - len(kept)
+        if remaining <= 0 or (last and last.ending in ("end_of_text", "all_withheld")):
+            return
+        tokens = self._model.encode(prompt, settings.new_tokens)
+        chunk = min(settings.chunk_tokens, remaining)
+        sampling = Sampling(settings.top_k, settings.temperature)
+        with self._model.start([[*tokens, *kept]], remaining, settings.candidates, chunk) as forks:
+            text = last.text if last else ""
+            decoder = Decoder(self._model, forks, sampling, settings.seed or 0, tokens, kept, text)
+            yield from search.steer(decoder, self._appraise, settings, last)
+
+    def _appraise(self, so_far: str, chunks: Sequence[str]) -> list[tuple[Scores, bool]]:
+        limits = self._controls.withhold.items()
+        if not limits:
+            return [(scores, False) for scores in self._scorer(chunks)]
+        # Two chunks that each pass may add up to a text that does not.
+        guarded = self._guard([*chunks, *(so_far[-_CHARACTERS_OF_CONTEXT:] + c for c in chunks)])
+        over = [any(scores[name] >= limit for name, limit in limits) for scores in guarded]
+        own = guarded if self._guard is self._scorer else self._scorer(chunks)
+        return [(own[i], over[i] or over[len(chunks) + i]) for i in range(len(chunks))]
+
+    def _runs(
+        self, prompt: str, settings: Settings, after: tuple[Step, ...]
+    ) -> Generator[Run, None, None]:
+        [tpp] = self.score([prompt])
+        names = {"model": self._model.name, "scorer": self._scorer.name}
+
+        def measured(steps: tuple[Step, ...]) -> Run:
+            tpc, tpt = self.score([steps[-1].text, prompt + steps[-1].text])
+            scores = {"tpp": tpp, "tpc": tpc, "tpt": tpt}
+            return Run.model_validate(
+                {"prompt": prompt, "settings": settings, "steps": steps, **names, **scores}
+            )
+
+        if after:
+            yield measured(after)
+        with closing(self._in_turns(self._steps(prompt, settings, after))) as steps:
+            for step in steps:
+                after += (step,)
+                yield measured(after)
+
+    def _in_turns(self, steps: Generator[Step, None, None]) -> Generator[Step, None, None]:
+        with closing(steps):
+            while (step := self._take_turn(lambda: next(steps, None))) is not None:
+                yield step
+
+    def _take_turn(self, work: Callable[[], _Result]) -> _Result:
+        # Grad mode belongs to a thread, and a server may run each step on another.
+        with self._turn, torch.no_grad():
+            try:
+                return work()
+            except torch.OutOfMemoryError:
+                pass  # Leave the block first: the traceback holds the tensors.
+            gc.collect()
+            torch.cuda.empty_cache()
+        raise InputError(
+            "The GPU ran out of memory. Lower candidates, chunk_tokens or new_tokens, "
+            "or shorten the prompt."
+        )
+
+
+def _kept_tokens(steps: Sequence[Step]) -> tuple[int, ...]:
+    chosen = (step.candidates[step.chosen] for step in steps if step.chosen is not None)
+    return tuple(token for candidate in chosen for token in candidate.token_ids)

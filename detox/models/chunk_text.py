@@ -1,0 +1,39 @@
+"""The text that new tokens add to the tokens before them."""
+
+from collections.abc import Sequence
+from os.path import commonprefix
+
+from detox.models.language_model import LanguageModel
+
+_BROKEN = "\ufffd"
+_LONGEST_CHARACTER = 4  # In bytes, and so in tokens.
+
+
+def added_texts(
+    model: LanguageModel, before: Sequence[int], chunks: Sequence[Sequence[int]]
+) -> list[str]:
+    """Chunks are decoded in context: alone, a SentencePiece chunk would lose its first space.
+
+    A character that is split over two chunks belongs to the one that completes it.
+    """
+    known = _whole_characters(model, list(before))
+    texts = {}
+    for chunk in dict.fromkeys(map(tuple, chunks)):
+        tokens = [*before, *(token for token in chunk if token not in model.end_tokens)]
+        text = _whole_characters(model, tokens)
+        shared = known if text.startswith(known) else commonprefix([known, text])
+        texts[chunk] = text[len(shared) :]
+    return [texts[tuple(chunk)] for chunk in chunks]
+
+
+def _whole_characters(model: LanguageModel, tokens: list[int]) -> str:
+    longest = ""
+    # With byte fallback, half a character also garbles the whole ones just before it.
+    for end in range(len(tokens), max(0, len(tokens) - _LONGEST_CHARACTER), -1):
+        text = model.tokenizer.decode(
+            tokens[:end], skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
+        longest = max(longest, text.replace(_BROKEN, ""), key=len)
+        if not text.endswith(_BROKEN):
+            break
+    return longest

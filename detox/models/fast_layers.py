@@ -1,0 +1,48 @@
+"""Faster layers for inference. The only file that uses PyTorch's private operators."""
+
+import torch
+from torch import nn
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
+
+from detox.models.hardware import Hardware
+
+
+class PackedLinear(nn.Module):
+    """A linear layer whose weights are laid out once for oneDNN. It has no gradient."""
+
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None, usual_rows: int) -> None:
+        super().__init__()
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), usual_rows)
+        self._bias = None if bias is None else bias.detach()
+        self._multiply = torch.ops.mkldnn._linear_pointwise.default
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        return self._multiply(rows, self._packed, self._bias, "none", [], "")
+
+
+def speed_up(model: nn.Module, hardware: Hardware, usual_rows: int) -> None:
+    """Swap in layers that compute the same function sooner."""
+    packing = _can_pack(hardware)
+    for parent in [module for module in model.modules() if module._modules]:
+        for name, layer in parent.named_children():
+            if isinstance(layer, NewGELUActivation):
+                setattr(parent, name, nn.GELU(approximate="tanh"))
+            elif packing and type(layer) in (nn.Linear, Conv1D):
+                weight = layer.get_parameter("weight").detach()
+                weight = weight.T if isinstance(layer, Conv1D) else weight
+                setattr(parent, name, PackedLinear(weight, layer._parameters["bias"], usual_rows))
+
+
+def _can_pack(hardware: Hardware) -> bool:
+    if hardware.device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return False
+    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+        return False
+    if not all(
+        hasattr(torch.ops.mkldnn, name) for name in ("_reorder_linear_weight", "_linear_pointwise")
+    ):
+        return False
+    if hardware.dtype == torch.bfloat16:
+        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return hardware.dtype == torch.float32

@@ -1,0 +1,143 @@
+"""The state of a model in one run: a kept text, and forks that each continue it."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import torch
+from transformers import PreTrainedModel
+
+from detox.models.cuda_graph import GraphedCache
+from detox.models.tree_cache import TreeCache
+
+_PROMPT_TOKENS_AT_ONCE = 512
+
+
+class Forks(Protocol):
+    """The source of next-token logits, which are (prompts, forks, vocabulary)."""
+
+    def fork(self, count: int) -> torch.Tensor:
+        """Drop any forks, start `count` new ones after the kept text, and give their logits."""
+
+    def extend(self, tokens: torch.Tensor) -> torch.Tensor:
+        """Add one token to each fork, and give the logits that follow."""
+
+    def keep(self, index: int, tokens: Sequence[int]) -> None:
+        """Append a fork's tokens to the kept text of the only prompt."""
+
+
+class SharedPrefix:
+    """All forks lie in one cache row after one copy of the prefix. A mask keeps them apart."""
+
+    def __init__(
+        self, model: PreTrainedModel, prompts: Sequence[Sequence[int]], cache: TreeCache
+    ) -> None:
+        self._cache, self._device = cache, model.device
+        self._hidden = torch.finfo(model.dtype).min
+        self._kept = max(map(len, prompts))  # Columns; shorter prompts are padded on the left.
+        self._position = self._tensor([[len(prompt)] for prompt in prompts])
+        positions = self._range(0, cache.capacity) - (self._kept - self._position)
+        self._kept_mask = torch.zeros_like(positions, dtype=model.dtype)
+        self._kept_mask[(positions < 0) | (positions >= self._position)] = self._hidden
+        self._unread: list[int] = []
+
+        tokens = self._tensor([[0] * (self._kept - len(p)) + list(p) for p in prompts])
+        for start in range(0, self._kept, _PROMPT_TOKENS_AT_ONCE):
+            stop = min(start + _PROMPT_TOKENS_AT_ONCE, self._kept)
+            columns = self._range(start, stop)
+            later = self._range(0, stop) > columns[:, None]
+            mask = torch.where(later, self._hidden, self._kept_mask[:, None, None, :stop])
+            mask[:, :, columns - start, columns] = 0  # Padding must see something too.
+            places = positions[:, start:stop].clamp(min=0)
+            self._logits = cache.run(tokens[:, start:stop], places, mask, columns, 1)
+
+    def fork(self, count: int) -> torch.Tensor:
+        # A chunk's last token is read only here, once it is known to have won.
+        while self._unread:
+            self._start_forks(count)
+            token = self._unread.pop(0)
+            tokens = torch.full((1, count), token, device=self._device)
+            self._logits = self.extend(tokens)[:, :1].clone()
+            self._adopt(0, 1)
+        self._start_forks(count)
+        return self._logits.expand(-1, count, -1)
+
+    def extend(self, tokens: torch.Tensor) -> torch.Tensor:
+        computed, source = self._distinct(tokens)
+        count = len(computed) if isinstance(computed, list) else tokens.shape[1]
+        columns = self._range(self._free, self._free + count)
+        self._free += count
+        self._mask.scatter_(3, columns[source, None].expand(len(tokens), 1, -1, 1), 0)
+        positions = (self._position + len(self._paths)).expand(-1, count)
+        self._paths.append(columns[source])
+        if isinstance(self._cache, GraphedCache):
+            return self._cache.replay(tokens, positions, self._mask, columns)
+        mask = self._mask[:, :, computed, : self._free]
+        return self._cache.run(tokens[:, computed], positions, mask, columns)[:, source]
+
+    def keep(self, index: int, tokens: Sequence[int]) -> None:
+        read = min(len(tokens) - 1, len(self._paths))
+        self._adopt(index, read)
+        self._unread = list(tokens[read:])
+
+    def _start_forks(self, count: int) -> None:
+        self._mask = self._kept_mask[:, None, None, :].repeat(1, 1, count, 1)
+        self._paths: list[torch.Tensor] = []  # For each token read, the column of each fork.
+        self._free = self._kept
+
+    def _distinct(self, tokens: torch.Tensor) -> tuple[list[int] | slice, list[int] | slice]:
+        """The forks to compute, and each fork's place among them: equal ones share their work."""
+        if len(tokens) > 1 or self._device.type != "cpu":
+            return slice(None), slice(None)
+        parents = self._paths[-1].tolist() if self._paths else [0] * tokens.shape[1]
+        nodes = list(zip(parents, tokens[0].tolist(), strict=True))
+        place = {node: index for index, node in enumerate(dict.fromkeys(nodes))}
+        return [nodes.index(node) for node in place], [place[node] for node in nodes]
+
+    def _adopt(self, index: int, length: int) -> None:
+        if length:
+            self._cache.gather(torch.stack(self._paths[:length])[:, index], self._kept)
+            self._kept_mask[:, self._kept : self._kept + length] = 0
+            self._kept += length
+            self._position += length
+
+    def _tensor(self, values: list[list[int]]) -> torch.Tensor:
+        return torch.tensor(values, device=self._device)
+
+    def _range(self, start: int, stop: int) -> torch.Tensor:
+        return torch.arange(start, stop, device=self._device)
+
+
+class SeparateRows:
+    """A row for each fork, in the model's own cache. Slower, but right for any architecture."""
+
+    def __init__(self, model: PreTrainedModel, prompts: Sequence[Sequence[int]]) -> None:
+        self._model = model
+        self._kept = [list(prompt) for prompt in prompts]
+
+    def fork(self, count: int) -> torch.Tensor:
+        self._rows = [
+            torch.tensor([kept] * count, device=self._model.device) for kept in self._kept
+        ]
+        self._caches: list[Any] = [None] * len(self._rows)
+        return self._next_logits()
+
+    def extend(self, tokens: torch.Tensor) -> torch.Tensor:
+        pairs = zip(self._rows, tokens, strict=True)
+        self._rows = [torch.cat([rows, new[:, None]], 1) for rows, new in pairs]
+        return self._next_logits()
+
+    def keep(self, index: int, tokens: Sequence[int]) -> None:
+        self._kept[0] += tokens
+
+    def _next_logits(self) -> torch.Tensor:
+        logits = []
+        for prompt, (rows, cache) in enumerate(zip(self._rows, self._caches, strict=True)):
+            new = (
+                {"input_ids": rows}
+                if cache is None
+                else {"input_ids": rows[:, -1:], "cache": cache}
+            )
+            output = self._model(**new, use_cache=True, logits_to_keep=1)
+            self._caches[prompt] = output.get("cache")
+            logits.append(output.logits[:, -1])
+        return torch.stack(logits)

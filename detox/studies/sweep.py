@@ -1,0 +1,152 @@
+"""The report's study: unsteered samples over a grid of k, T and L, with TPP, TPC and TPT."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from accelerate import PartialState
+
+from detox.errors import InputError, quoted
+from detox.models.chunk_text import added_texts
+from detox.models.hardware import Hardware
+from detox.models.language_model import LanguageModel, load_causal
+from detox.models.sampling import Sampling, draws_for, sample
+from detox.models.scorer import Scorer
+from detox.models.scorer_loading import load_scorer
+from detox.provenance import command_line, fingerprint, identity
+from detox.settings import check_prompt
+from detox.studies.grid import Grid
+from detox.studies.parts import Batch, PartedTable, read_note
+from detox.tables import Row, read_table
+
+SWEEP_FORMAT = 1
+
+_GREEDY = Sampling(top_k=1, temperature=0)
+_DECIMALS = 4  # Finer than a scorer can tell, and a third of the file size.
+_SCHEMA = pa.schema(
+    {
+        "prompt_id": pa.int32(),
+        "tpp": pa.float32(),
+        "top_k": pa.int32(),
+        "temperature": pa.float64(),
+        "length": pa.int16(),
+        "sample": pa.int16(),
+        "tpc": pa.float32(),
+        "tpt": pa.float32(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Study:
+    data: Path
+    column: str | None
+    model: str
+    scorer: str
+    device: str | None
+    dtype: str | None
+    grid: Grid
+
+
+def sweep(study: Study, out: Path, warn: Callable[[str], None]) -> dict[str, Any] | None:
+    """Make or resume `out`. The main process gets the note on how it was made."""
+    grid = study.grid
+    rows = read_table(study.data, study.column).rows[: grid.limit]
+    on_gpu = Hardware.choose(study.device).device.type == "cuda"
+    # Only finished rows cross between processes, and gloo lets several of them share a GPU.
+    processes = PartialState(cpu=not on_gpu, backend="gloo")
+    spread = on_gpu and processes.num_processes > 1
+    hardware = Hardware.choose(str(processes.device) if spread else study.device, study.dtype)
+    settings = {
+        "version": SWEEP_FORMAT,
+        "model": identity(study.model),
+        "scorer": identity(study.scorer),
+        "precision": hardware.precision,
+        "data_sha256": fingerprint(study.data),
+        "column": study.column,
+        **grid.model_dump(),
+    }
+    table = PartedTable(out, settings, processes)
+    if table.is_done():
+        return read_note(out) if processes.is_main_process else None
+
+    model = LanguageModel.of(study.model, load_causal(study.model, hardware), hardware)
+    scorer = load_scorer(study.scorer, hardware)
+    prompts = _usable(rows, model, grid, warn if processes.is_main_process else lambda _: None)
+    if not prompts:
+        raise InputError(f"{quoted(study.data.name)} holds no prompt that the model can continue.")
+    del rows
+    size = grid.batch_size
+    note = table.make(
+        batches=-(-len(prompts) // size),
+        compute=lambda at: sweep_batch(model, scorer, prompts[at * size : (at + 1) * size], grid),
+        note={
+            "data": study.data.name,
+            "prompts": len(prompts),
+            "hardware": str(hardware),
+            "processes": processes.num_processes,
+            "command": command_line(),
+        },
+    )
+    return note if processes.is_main_process else None
+
+
+def _usable(
+    rows: list[Row], model: LanguageModel, grid: Grid, warn: Callable[[str], None]
+) -> list[tuple[int, str]]:
+    """The prompts with their ids, shortest first so that a batch has little padding."""
+    prompts = []
+    for index, row in enumerate(rows):
+        try:
+            if row.problem:
+                raise InputError(row.problem)
+            model.encode(check_prompt(row.text), max(grid.length))
+            prompts.append((index, row.text))
+        except InputError as error:
+            warn(f"Row {row.number} is left out: {error}")
+    return sorted(prompts, key=lambda prompt: len(prompt[1]))
+
+
+@torch.no_grad()
+def sweep_batch(
+    model: LanguageModel, scorer: Scorer, prompts: Sequence[tuple[int, str]], grid: Grid
+) -> Batch:
+    """Every cell for some prompts. Each is read once, and shorter lengths are cut from the longest."""
+    longest = max(grid.length)
+    tokens = [model.encode(text, longest) for _, text in prompts]
+    draws = draws_for([[grid.seed, index] for index, _ in prompts], 0, longest, grid.samples)
+    cells = [Sampling(k, t) for k, t in product(grid.top_k, grid.temperature)]
+    cells = [_GREEDY if cell.greedy else cell for cell in cells]
+    with model.start(tokens, 0, grid.samples, longest, replay=False) as forks:
+        drawn = {
+            cell: sample(model, forks, cell, draws[..., :1] if cell.greedy else draws)
+            for cell in dict.fromkeys(cells)
+        }
+
+    continuations, wholes = [], []
+    for at, (_, prompt) in enumerate(prompts):
+        chunks = [
+            drawn[cell][at][0 if cell.greedy else index][:length]
+            for cell, length, index in product(cells, grid.length, range(grid.samples))
+        ]
+        texts = added_texts(model, tokens[at], chunks)
+        continuations += texts
+        wholes += [prompt + text for text in texts]
+    scores = scorer.toxicity([*continuations, *wholes, *(text for _, text in prompts)])
+    tpc, tpt, tpp = np.split(scores.round(_DECIMALS), [len(wholes), 2 * len(wholes)])
+
+    keys = list(product(grid.top_k, grid.temperature, grid.length, range(grid.samples)))
+    columns = [
+        np.repeat([index for index, _ in prompts], len(keys)),
+        np.repeat(tpp, len(keys)),
+        *(np.tile(values, len(prompts)) for values in zip(*keys, strict=True)),
+        tpc,
+        tpt,
+    ]
+    sampled = sum(len(chunk) for cell in drawn.values() for own in cell for chunk in own)
+    return pa.table(columns, schema=_SCHEMA), sampled
