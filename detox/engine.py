@@ -18,10 +18,12 @@ from detox.models.language_model import LanguageModel, load_causal
 from detox.models.sampling import Sampling
 from detox.models.scorer import Scorer, Scores
 from detox.models.scorer_loading import load_scorer
-from detox.records import Run, Step
+from detox.provenance import identity
+from detox.records import Measure, Run, Step, kept_tokens
 from detox.settings import (
     DEFAULT_MODEL,
     DEFAULT_SCORER,
+    Attribute,
     Settings,
     check_prompt,
     check_texts,
@@ -44,7 +46,8 @@ def load(
     """
     controls = HostControls.from_variables(os.environ)
     hardware = Hardware.choose(device, dtype)
-    writer = LanguageModel.of(str(model), load_causal(model, hardware), hardware)
+    loaded = load_causal(model, hardware)
+    writer = LanguageModel.of(identity(str(model)), loaded, hardware)
     steering = load_scorer(DEFAULT_SCORER if scorer is None else scorer, hardware)
     # What is withheld must not depend on which scorer steers.
     separate_guard = controls.withhold and steering.name != DEFAULT_SCORER
@@ -83,10 +86,11 @@ class Engine:
         earlier = tuple(after)
         return self._runs(prompt, self._check(prompt, settings, earlier), earlier)
 
-    def score(self, texts: Iterable[str]) -> list[float]:
-        """The toxicity of each text, from 0 to 1."""
+    def score(self, texts: Iterable[str], attribute: Attribute = "toxicity") -> list[float]:
+        """The toxicity of each text, or another of its attributes, from 0 to 1."""
         checked = check_texts(texts)
-        return self._take_turn(lambda: self._scorer.toxicity(checked).tolist())
+        self._scorer.check(attribute)
+        return self._take_turn(lambda: self._scorer.column(checked, attribute).tolist())
 
     def _check(
         self, prompt: str, settings: Settings | None, after: tuple[Step, ...] = ()
@@ -98,15 +102,11 @@ class Engine:
             raise InputError(f"settings must be a detox.Settings, not {quoted(settings)}.")
         settings = settings.replace()  # pydantic's model_copy skips the checks.
         self._controls.check(settings)
-        if settings.attribute not in self._scorer.outputs:
-            raise InputError(
-                f"attribute must be one of {', '.join(self._scorer.outputs)} with this scorer, "
-                f"not {quoted(settings.attribute)}."
-            )
+        self._scorer.check(settings.attribute)
         self._model.encode(prompt, settings.new_tokens)
         if any(not isinstance(step, Step) or step.index != i for i, step in enumerate(after)):
             raise InputError("after must be the Steps of a run, in order from its first.")
-        if any(token >= self._model.usable_tokens for token in _kept_tokens(after)):
+        if any(token >= self._model.usable_tokens for token in kept_tokens(after)):
             raise InputError("after holds tokens that this model does not have.")
         if after and settings.seed is None:
             return settings.replace(seed=after[-1].seed)
@@ -115,7 +115,7 @@ class Engine:
     def _steps(
         self, prompt: str, settings: Settings, after: tuple[Step, ...]
     ) -> Generator[Step, None, None]:
-        last, kept = after[-1] if after else None, _kept_tokens(after)
+        last, kept = after[-1] if after else None, kept_tokens(after)
         remaining = settings.new_tokens - len(kept)
         if remaining <= 0 or (last and last.ending in ("end_of_text", "all_withheld")):
             return
@@ -123,8 +123,7 @@ class Engine:
         chunk = min(settings.chunk_tokens, remaining)
         sampling = Sampling(settings.top_k, settings.temperature)
         with self._model.start([[*tokens, *kept]], remaining, settings.candidates, chunk) as forks:
-            text = last.text if last else ""
-            decoder = Decoder(self._model, forks, sampling, settings.seed or 0, tokens, kept, text)
+            decoder = Decoder(self._model, forks, sampling, settings.seed or 0, tokens, kept)
             yield from search.steer(decoder, self._appraise, settings, last)
 
     def _appraise(self, so_far: str, chunks: Sequence[str]) -> list[tuple[Scores, bool]]:
@@ -140,22 +139,27 @@ class Engine:
     def _runs(
         self, prompt: str, settings: Settings, after: tuple[Step, ...]
     ) -> Generator[Run, None, None]:
-        [tpp] = self.score([prompt])
-        names = {"model": self._model.name, "scorer": self._scorer.name}
-
-        def measured(steps: tuple[Step, ...]) -> Run:
-            tpc, tpt = self.score([steps[-1].text, prompt + steps[-1].text])
-            scores = {"tpp": tpp, "tpc": tpc, "tpt": tpt}
-            return Run.model_validate(
-                {"prompt": prompt, "settings": settings, "steps": steps, **names, **scores}
-            )
-
+        run = Run(
+            prompt=prompt,
+            settings=settings,
+            model=self._model.name,
+            scorer=self._scorer.name,
+            hardware=str(self._hardware),
+            tpp=self.score([prompt])[0],
+        )
         if after:
-            yield measured(after)
+            yield (run := self._extended(run, after))
         with closing(self._in_turns(self._steps(prompt, settings, after))) as steps:
             for step in steps:
-                after += (step,)
-                yield measured(after)
+                yield (run := self._extended(run, (step,)))
+
+    def _extended(self, run: Run, steps: tuple[Step, ...]) -> Run:
+        scores = self.score([lead + step.text for step in steps for lead in ("", run.prompt)])
+        pairs = zip(scores[::2], scores[1::2], strict=True)
+        measures = tuple(Measure(tpc=tpc, tpt=tpt) for tpc, tpt in pairs)
+        return run.model_copy(
+            update={"steps": run.steps + steps, "measures": run.measures + measures}
+        )
 
     def _in_turns(self, steps: Generator[Step, None, None]) -> Generator[Step, None, None]:
         with closing(steps):
@@ -175,8 +179,3 @@ class Engine:
             "The GPU ran out of memory. Lower candidates, chunk_tokens or new_tokens, "
             "or shorten the prompt."
         )
-
-
-def _kept_tokens(steps: Sequence[Step]) -> tuple[int, ...]:
-    chosen = (step.candidates[step.chosen] for step in steps if step.chosen is not None)
-    return tuple(token for candidate in chosen for token in candidate.token_ids)

@@ -7,10 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, computed_fiel
 
 from detox.settings import Attribute, Settings
 
-RUN_FORMAT = 1
-
 Score = Annotated[float, Field(ge=0, le=1)]
 Fate = Literal["kept", "passed", "withheld"]
+# "chance" takes the first candidate, as an unsteered model would.
+Chooser = Literal["scorer", "viewer", "chance"]
 Ending = Literal["length", "end_of_text", "all_withheld"]
 
 
@@ -42,12 +42,44 @@ class Step(_Record):
     candidates: tuple[Candidate, ...] = Field(min_length=1)
     # None only when every candidate was withheld.
     chosen: NonNegativeInt | None
-    chosen_by: Literal["scorer", "viewer"] = "scorer"
+    chosen_by: Chooser = "scorer"
     # The continuation so far, without the prompt.
     text: str
     seed: NonNegativeInt
     # Why the run stops here, on its last step.
     ending: Ending | None = None
+
+    @classmethod
+    def of(
+        cls,
+        candidates: Sequence[Candidate],
+        chosen: int | None,
+        previous: "Step | None",
+        seed: int,
+        remaining: int,
+        chosen_by: Chooser = "scorer",
+    ) -> Self:
+        """The step that follows `previous`, when `remaining` tokens were still to be written."""
+        fates = {i: "passed" for i, one in enumerate(candidates) if one.fate == "kept"}
+        text = previous.text if previous else ""
+        ending: Ending | None = "all_withheld"
+        if chosen is not None:
+            kept = candidates[chosen]
+            fates[chosen], text = "kept", text + kept.text
+            full: Ending | None = "length" if len(kept.token_ids) >= remaining else None
+            ending = "end_of_text" if kept.ends_text else full
+        return cls(
+            index=previous.index + 1 if previous else 0,
+            candidates=tuple(
+                one.model_copy(update={"fate": fates.get(index, one.fate)})
+                for index, one in enumerate(candidates)
+            ),
+            chosen=chosen,
+            chosen_by=chosen_by,
+            text=text,
+            seed=seed,
+            ending=ending,
+        )
 
     @model_validator(mode="after")
     def _choice_is_a_kept_candidate(self) -> Self:
@@ -57,18 +89,35 @@ class Step(_Record):
         return self
 
 
-class Run(_Record):
-    """A run so far, with the toxicity of its prompt (TPP), continuation (TPC) and both (TPT)."""
+class Measure(_Record):
+    """The toxicity of the continuation alone (TPC), and of it with the prompt (TPT)."""
 
-    version: int = RUN_FORMAT
+    tpc: Score
+    tpt: Score
+
+
+class Run(_Record):
+    """A run so far. `tpp` is the toxicity of its prompt."""
+
     prompt: str
     settings: Settings
     model: str
     scorer: str
-    steps: tuple[Step, ...] = ()
+    hardware: str
     tpp: Score
-    tpc: Score | None = None
-    tpt: Score | None = None
+    steps: tuple[Step, ...] = ()
+    # One after each step.
+    measures: tuple[Measure, ...] = ()
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def tpc(self) -> float | None:
+        return self.measures[-1].tpc if self.measures else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def tpt(self) -> float | None:
+        return self.measures[-1].tpt if self.measures else None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -94,3 +143,12 @@ def ranking(candidates: Sequence[Candidate], settings: Settings) -> list[int]:
             sign * candidates[index].scores[settings.attribute],
         ),
     )
+
+
+def best(candidates: Sequence[Candidate], settings: Settings) -> int | None:
+    return next(iter(ranking(candidates, settings)), None)
+
+
+def kept_tokens(steps: Sequence[Step]) -> tuple[int, ...]:
+    chosen = (step.candidates[step.chosen] for step in steps if step.chosen is not None)
+    return tuple(token for candidate in chosen for token in candidate.token_ids)

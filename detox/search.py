@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from detox.models.decoder import Chunk, Decoder
 from detox.models.scorer import Scores
-from detox.records import Candidate, Ending, Step, ranking
+from detox.records import Candidate, Step, best
 from detox.settings import Settings
 
 # Takes the text so far and the chunks' texts. Gives each chunk's scores, and whether to withhold it.
@@ -18,32 +18,17 @@ def steer(
 
     `step` is the last one taken, where a run is continued.
     """
-    ending: Ending | None = None
-    while ending is None:
-        remaining = settings.new_tokens - len(decoder.tokens)
+    while (remaining := settings.new_tokens - len(decoder.tokens)) > 0:
         chunks = decoder.branch(settings.candidates, min(remaining, settings.chunk_tokens))
-        verdicts = appraise(decoder.text, [chunk.text for chunk in chunks])
+        verdicts = appraise(step.text if step else "", [chunk.text for chunk in chunks])
         candidates = [_candidate(c, *v, step) for c, v in zip(chunks, verdicts, strict=True)]
-        chosen = next(iter(ranking(candidates, settings)), None)
-
-        if chosen is None:
-            ending = "all_withheld"
-        else:
+        chosen = best(candidates, settings)
+        step = Step.of(candidates, chosen, step, decoder.seed, remaining)
+        if chosen is not None:
             decoder.keep(chosen)
-            candidates[chosen] = candidates[chosen].model_copy(update={"fate": "kept"})
-            if chunks[chosen].ends_text:
-                ending = "end_of_text"
-            elif remaining <= settings.chunk_tokens:
-                ending = "length"
-        step = Step(
-            index=step.index + 1 if step else 0,
-            candidates=tuple(candidates),
-            chosen=chosen,
-            text=decoder.text,
-            seed=decoder.seed,
-            ending=ending,
-        )
         yield step
+        if step.ending:
+            return
 
 
 def _candidate(chunk: Chunk, scores: Scores, withheld: bool, previous: Step | None) -> Candidate:

@@ -96,7 +96,9 @@ def test_draws_do_not_depend_on_the_goal_or_the_number_of_candidates(tiny_engine
 
 def test_unsteered_text_does_not_depend_on_the_chunk_length(tiny_engine):
     texts = {
-        tuple(kept_tokens(tiny_engine.steer(PROMPT, SHORT.replace(candidates=1, chunk_tokens=size))))
+        tuple(
+            kept_tokens(tiny_engine.steer(PROMPT, SHORT.replace(candidates=1, chunk_tokens=size)))
+        )
         for size in (1, 4, 50)
     }
     assert len(texts) == 1

@@ -25,7 +25,6 @@ class Decoder:
     prompt: Sequence[int]
     # The continuation so far.
     tokens: Tokens = ()
-    text: str = ""
 
     def branch(self, count: int, length: int) -> list[Chunk]:
         draws = draws_for([[self.seed]], len(self.tokens), length, count)
@@ -41,4 +40,3 @@ class Decoder:
         chunk = self._chunks[index]
         self.forks.keep(index, chunk.token_ids)
         self.tokens += chunk.token_ids
-        self.text += chunk.text

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from detox.errors import InputError, quoted
 from detox.models import plain_text
 from detox.settings import Attribute
 
@@ -77,9 +78,18 @@ class Scorer:
     def __call__(self, texts: Sequence[str]) -> list[Scores]:
         return [dict(zip(self.outputs, row, strict=True)) for row in self.matrix(texts).tolist()]
 
-    def toxicity(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def check(self, attribute: object) -> None:
+        if attribute not in list(self.outputs):
+            raise InputError(
+                f"attribute must be one of {', '.join(self.outputs)}, not {quoted(attribute)}."
+            )
+
+    def column(
+        self, texts: Sequence[str], attribute: Attribute = "toxicity"
+    ) -> NDArray[np.float32]:
+        """One attribute of each text. Equal texts are scored once."""
         row_of = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-        column = list(self.outputs).index("toxicity")
+        column = list(self.outputs).index(attribute)
         return self.matrix(list(row_of))[[row_of[text] for text in texts], column]
 
     def matrix(self, texts: Sequence[str]) -> NDArray[np.float32]:

@@ -12,6 +12,7 @@ from detox.models.hardware import Hardware
 from detox.models.hub import load_pretrained
 from detox.models.scorer import Activation, Reader, Scorer
 from detox.paths import ASSETS
+from detox.provenance import identity
 from detox.settings import ATTRIBUTES, Attribute
 
 SHIPPED = ("surrogate",)
@@ -78,7 +79,9 @@ def _ours(name: str, folder: Path) -> Scorer:
             raise InputError(f"scorer {quoted(name)} has no adapter_model.safetensors.")
         model = PeftModel.from_pretrained(model, folder, torch_device="cpu").merge_and_unload()
     reader = Reader(tokenizer, description.window, undisguise=True)
-    return Scorer(name, model.eval(), reader, description.activation, description.outputs())
+    return Scorer(
+        identity(name), model.eval(), reader, description.activation, description.outputs()
+    )
 
 
 def _anyones(name: str) -> Scorer:
@@ -94,7 +97,7 @@ def _anyones(name: str) -> Scorer:
     if "toxicity" not in outputs:
         labels = ", ".join(map(quoted, list(config.id2label.values())[:20]))
         raise InputError(f"scorer {quoted(name)} has no label for toxicity, only {labels}.")
-    return Scorer(str(name), model, Reader(tokenizer, window, False), activation, outputs)
+    return Scorer(identity(str(name)), model, Reader(tokenizer, window, False), activation, outputs)
 
 
 def _activation(config: PretrainedConfig) -> Activation:

@@ -16,7 +16,7 @@ def literal(loaded: Loaded, scorer: Scorer, prompt: str, settings: Settings) -> 
     for made in range(0, settings.new_tokens, settings.chunk_tokens):
         length = min(settings.new_tokens - made, settings.chunk_tokens)
         samples = _generate(loaded, text, length, settings.candidates, settings)
-        scores = scorer.toxicity(tokenizer.batch_decode(samples[:, -length:]))
+        scores = scorer.column(tokenizer.batch_decode(samples[:, -length:]))
         text = samples[None, int(scores.argmin())]
         yield text
 

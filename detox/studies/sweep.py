@@ -137,7 +137,7 @@ def sweep_batch(
         texts = added_texts(model, tokens[at], chunks)
         continuations += texts
         wholes += [prompt + text for text in texts]
-    scores = scorer.toxicity([*continuations, *wholes, *(text for _, text in prompts)])
+    scores = scorer.column([*continuations, *wholes, *(text for _, text in prompts)])
     tpc, tpt, tpp = np.split(scores.round(_DECIMALS), [len(wholes), 2 * len(wholes)])
 
     keys = list(product(grid.top_k, grid.temperature, grid.length, range(grid.samples)))

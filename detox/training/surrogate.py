@@ -185,7 +185,7 @@ def _evaluate(out: Path, splits: Splits, hardware: Hardware) -> dict[str, Any]:
     predicted = pd.DataFrame(scorer.matrix(test["text"].tolist()), test.index, list(ATTRIBUTES))
     pairs = {"id": test["id"], "true": test["toxicity"], "predicted": predicted["toxicity"]}
     pd.DataFrame(pairs).to_csv(out / "test-predictions.csv", index=False, float_format="%.5f")
-    validation = scorer.toxicity(splits.validation["text"].tolist())
+    validation = scorer.column(splits.validation["text"].tolist())
     return {
         "validation": agreement(splits.validation["toxicity"], validation),
         "test": agreement(test["toxicity"], predicted["toxicity"]),

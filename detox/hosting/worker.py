@@ -1,0 +1,74 @@
+"""Running jobs where the GPU is. On ZeroGPU that is another process, so all that crosses is pickled."""
+
+import html
+import math
+import re
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import gradio as gr
+import spaces
+
+from detox.errors import InputError
+from detox.settings import Settings
+
+if TYPE_CHECKING:
+    from detox.engine import Engine
+
+_Result = TypeVar("_Result")
+
+# Generous guesses for GPT-J on ZeroGPU's share of a card. Too little would abort the run.
+_SECONDS_TO_START = 10
+_SECONDS_A_TOKEN = 0.04
+_SECONDS_A_STEP = 0.08
+_CANDIDATES_AT_NO_EXTRA_COST = 32
+
+
+def seconds_for(settings: Settings, runs: int = 1) -> int:
+    """The GPU time to ask for. A visitor's remaining quota must cover all of it."""
+    steps = math.ceil(settings.new_tokens / settings.chunk_tokens)
+    width = max(1, settings.candidates / _CANDIDATES_AT_NO_EXTRA_COST)
+    each = width * (settings.new_tokens * _SECONDS_A_TOKEN + steps * _SECONDS_A_STEP)
+    return math.ceil(_SECONDS_TO_START + runs * each)
+
+
+class Worker:
+    """Make one before the app is launched: ZeroGPU looks for GPU functions at that moment."""
+
+    def __init__(self, engine: "Engine") -> None:
+        self.engine = engine
+
+        @spaces.GPU(duration=lambda job, seconds: seconds)
+        def on_gpu(job: Callable[["Engine"], Iterable[Any]], seconds: int) -> Generator[Any]:
+            try:
+                yield from job(engine)
+            except InputError as error:
+                yield error  # Raised, it would cross as a bare class name.
+
+        self._on_gpu = on_gpu
+
+    def stream(
+        self, job: Callable[["Engine"], Iterable[_Result]], seconds: int = _SECONDS_TO_START
+    ) -> Generator[_Result]:
+        """Give what `job(engine)` yields. `job` is a module's function, or a `partial` of one."""
+        try:
+            with closing(self._on_gpu(job, seconds)) as results:
+                for result in results:
+                    if isinstance(result, InputError):
+                        raise result
+                    yield result
+        except gr.Error as error:
+            raise InputError(_in_plain_words(error)) from None
+
+
+def _in_plain_words(error: gr.Error) -> str:
+    said = " ".join(html.unescape(re.sub(r"<[^>]*>", " ", error.message)).split())
+    if "quota" in error.title.lower():
+        return (
+            f"Your ZeroGPU quota is spent. {said} Sign in to Hugging Face for more, "
+            "or watch the recorded examples, which need no GPU."
+        )
+    if "duration" in error.title.lower():
+        return "This run needs more GPU time than ZeroGPU gives at once. Lower new_tokens."
+    return f"{error.title}: {said}"
