@@ -1,38 +1,79 @@
 """The one reader of users' files: TXT, CSV, TSV, JSON Lines and XLSX."""
 
-import csv
 import io
 import json
 import re
-import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sized
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from detox.errors import InputError, quoted
+from detox.table_header import (
+    ROWS_TO_FIND_A_HEADER,
+    TEXT_COLUMNS,
+    Line,
+    column_names,
+    find_header,
+    plain,
+)
+from detox.table_lines import delimited_lines, workbook_lines
 
 SUFFIXES = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx")
-MAX_BYTES = 200 * 2**20
-MAX_ROWS = 1_000_000
 
-_TEXT_COLUMNS = {"prompt", "prompts", "text", "texts", "prompt.text", "comment_text"}
-_SEPARATORS = ",;\t|"
-_NO_SEPARATOR = "\x1f"
-_ROWS_TO_FIND_A_HEADER = 20
+_COLUMNS_IN_A_MESSAGE = 30
+_SAVE_AGAIN = 'Save it again as UTF-8 ("CSV UTF-8" in Excel).'
+_SPILLS = "it has more cells than the header. Put its text in quotation marks."
 
-_Cells = list[tuple[int, list[str]]]  # Rows that hold something, with their numbers in the file.
 
-csv.field_size_limit(MAX_BYTES)
+@dataclass(frozen=True)
+class Limits:
+    megabytes: int = 200
+    rows: int = 1_000_000
+    cells: int = 50_000_000
+
+    @property
+    def size(self) -> int:
+        return self.megabytes * 2**20
+
+    def check_size(self, size: int) -> None:
+        if size > self.size:
+            raise InputError(f"the file is larger than {self.megabytes} MB. Split it.")
+
+    def check_rows(self, rows: Sized | None, spare: int = 0) -> None:
+        if rows is None or len(rows) > self.rows + spare:
+            raise InputError(f"the file has more than {self.rows:,} rows. Split it.")
+
+
+LIMITS = Limits()
+
+
+class ColumnError(InputError):
+    """The file is sound, but someone must say which of `columns` to read."""
+
+    def __init__(self, message: str, columns: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = list(columns)
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    number: int
-    cells: dict[str, str]
+    number: int  # as a spreadsheet or an editor counts
+    cells: dict[str, str]  # An empty cell may be missing.
     text: str = ""
     problem: str | None = None
+
+    def score(self, column: str) -> float:
+        """A cell that holds a number from 0 to 1, with a decimal point or comma."""
+        cell = self.cells.get(column, "").strip()
+        try:
+            if 0 <= (score := float(cell.replace(",", "."))) <= 1:
+                return score
+        except ValueError:
+            pass
+        shown = quoted(cell) if cell else "empty"
+        raise InputError(f"its {quoted(column)} cell must be from 0 to 1, not {shown}.")
 
 
 @dataclass(frozen=True)
@@ -40,6 +81,8 @@ class Table:
     name: str
     columns: list[str]
     rows: list[Row]
+    text_column: str
+    sheet: str | None = None
 
     def whole(self) -> list[Row]:
         """The rows, for a job that a bad row should stop."""
@@ -48,198 +91,178 @@ class Table:
                 raise InputError(f"{quoted(self.name)}, row {row.number}: {row.problem}")
         return self.rows
 
+    def column(self, wanted: str) -> str:
+        """The file's own spelling of a column's name."""
+        try:
+            return _column(self.columns, wanted)
+        except InputError as error:
+            raise InputError(f"{quoted(self.name)}: {error}") from None
 
-def read_table(
-    path: Path, column: str | None = None, max_rows: int = MAX_ROWS, max_bytes: int = MAX_BYTES
-) -> Table:
+    def description(self) -> str:
+        """What was read, so that a wrong guess at the header or the sheet shows."""
+        rows = "1 row" if len(self.rows) == 1 else f"{len(self.rows):,} rows"
+        sheet = f" of sheet {quoted(self.sheet)}" if self.sheet else ""
+        return f"{rows}{sheet}, from row {self.rows[0].number}, column {quoted(self.text_column)}"
+
+
+def read_table(path: Path, column: str | None = None, limits: Limits = LIMITS) -> Table:
     """Read every cell as text. `column` names the one with the texts, where that is not plain."""
     try:
-        if not path.exists() or path.is_dir():
-            raise InputError("there is no such file.")
-        if path.stat().st_size > max_bytes:
-            raise InputError(f"the file is larger than {max_bytes // 2**20} MB.")
-        rows = list(islice(_rows(path, column, max_rows, max_bytes), max_rows + 1))
-        if len(rows) > max_rows:
-            raise InputError(f"the file has more than {max_rows} rows.")
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            content = b"" if size > limits.size else file.read(limits.size + 1)
+    except FileNotFoundError:
+        raise InputError(f"{quoted(path.name)}: there is no such file.") from None
+    except OSError as error:
+        raise InputError(f"{quoted(path.name)}: it cannot be read: {error.strerror}.") from None
+    return parse_table(path.name, content, column, limits, size)
+
+
+def parse_table(
+    name: str, content: bytes, column: str | None = None, limits: Limits = LIMITS, size: int = 0
+) -> Table:
+    """As `read_table`, from memory. A file too large to fetch needs only its `size`."""
+    try:
+        limits.check_size(max(size, len(content)))
+        columns, rows, sheet = _read(PurePath(name).suffix.lower(), content, column, limits)
+        limits.check_rows(rows)
         if not rows:
             raise InputError("the file holds no texts.")
-        columns = list(dict.fromkeys(name for row in rows for name in row.cells))
         if not columns:
             raise InputError(f"no row can be read. Row {rows[0].number}: {rows[0].problem}")
-        chosen = _text_column(columns, column)
+        if len(rows) * len(columns) > limits.cells:
+            raise InputError(f"the file has more than {limits.cells:,} cells. Remove some columns.")
+        chosen = _column(columns, column)
     except InputError as error:
-        raise InputError(f"{quoted(path.name)}: {error}") from None
-    return Table(path.name, columns, [_with_text(row, chosen) for row in rows])
+        error.args = (f"{quoted(name)}: {error}",)
+        raise
+    return Table(name, columns, [_with_text(row, chosen) for row in rows], chosen, sheet)
+
+
+def _read(
+    suffix: str, content: bytes, column: str | None, limits: Limits
+) -> tuple[list[str], list[Row], str | None]:
+    if suffix not in (*SUFFIXES, ""):
+        raise InputError(f"save it as one of {', '.join(SUFFIXES)}.")
+    max_lines = limits.rows + ROWS_TO_FIND_A_HEADER
+    if suffix == ".xlsx":
+        lines, sheet = workbook_lines(content, column, max_lines, 10 * limits.size)
+        limits.check_rows(lines, ROWS_TO_FIND_A_HEADER)
+        return *_under_header(lines or [], column, None), sheet
+    text = _decoded(content)
+    if suffix in (".csv", ".tsv") or (suffix in (".txt", "") and _has_tabbed_header(text, column)):
+        cut, separator = delimited_lines(text, column)
+        limits.check_rows(lines := list(islice(cut, max_lines + 1)), ROWS_TO_FIND_A_HEADER)
+        return *_under_header(lines, column, separator), None
+    numbered = ((number, line) for number, line in enumerate(io.StringIO(text), 1) if line.strip())
+    limits.check_rows(filled := list(islice(numbered, limits.rows + 1)))
+    if suffix in (".jsonl", ".ndjson"):
+        return *_json_rows(filled), None
+    return ["text"], [Row(n, {"text": line.removesuffix("\n")}) for n, line in filled], None
+
+
+def _decoded(content: bytes) -> str:
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise InputError(f"the file is not UTF-8 text. {_SAVE_AGAIN}") from None
+    if (zero := text.find("\0")) >= 0:
+        line = text.count("\n", 0, zero) + 1
+        raise InputError(f"line {line} holds a zero byte, so this is not UTF-8 text. {_SAVE_AGAIN}")
+    return text
+
+
+def _has_tabbed_header(text: str, column: str | None) -> bool:
+    """Excel gives a tab-separated table the suffix .txt."""
+    names = [plain(name) for name in text.partition("\n")[0].split("\t")]
+    return len(names) > 1 and bool(_accepted(column).intersection(names))
+
+
+def _under_header(
+    lines: list[Line], column: str | None, separator: str | None
+) -> tuple[list[str], list[Row]]:
+    if not lines:
+        return [], []
+    header, *body = lines[find_header(lines, column).place :]
+    if separator:
+        body = [_fitted(line, header.length, separator) for line in body]
+    names = column_names(header, sorted({i for line in (header, *body) for i in line.cells}))
+    return list(names.values()), [
+        Row(line.number, {names[i]: cell for i, cell in line.cells.items()}, problem=line.problem)
+        for line in body
+    ]
+
+
+def _fitted(line: Line, length: int, separator: str) -> Line:
+    """Cells past the header come of a bare separator in a text. The last column keeps them."""
+    cells = {i: cell for i, cell in line.cells.items() if i < length}
+    if any(cell.strip() for i, cell in line.cells.items() if i >= length):
+        spilt = (line.cells.get(i, "") for i in range(length - 1, line.length))
+        cells[length - 1] = separator.join(spilt)
+        return Line(line.number, cells, length, line.problem or _SPILLS)
+    return line._replace(cells=cells)
+
+
+def _json_rows(lines: list[tuple[int, str]]) -> tuple[list[str], list[Row]]:
+    keys: dict[str, object] = {}
+    rows = []
+    for number, line in lines:
+        try:
+            value = json.loads(line)
+            if not isinstance(value, str | dict):
+                rows.append(Row(number, {}, problem="it is neither a JSON object nor a string."))
+                continue
+            fields = dict(_flattened({"text": value} if isinstance(value, str) else value))
+            cells = {key: cell for key, cell in fields.items() if cell is not None}
+            "".join([*fields, *cells.values()]).encode()  # JSON can spell half a character.
+        except (ValueError, RecursionError):
+            rows.append(
+                Row(number, {}, problem="it is not valid JSON. JSON Lines has one object a line.")
+            )
+        else:
+            keys |= fields
+            rows.append(Row(number, cells))
+    # A null in place of an object is no column of its own.
+    filled = {key for row in rows for key in row.cells}
+    objects = {key.rpartition(".")[0] for key in keys} - filled
+    return [key for key in keys if key not in objects], rows
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str | None]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif value is None or isinstance(value, str):
+            yield prefix + key, value
+        else:
+            yield prefix + key, json.dumps(value, ensure_ascii=False)
+
+
+def _accepted(wanted: str | None) -> set[str]:
+    return {plain(wanted), f"{plain(wanted)}.text"} if wanted else TEXT_COLUMNS
+
+
+def _column(columns: list[str], wanted: str | None) -> str:
+    if wanted in columns:
+        return wanted
+    accepted = _accepted(wanted)
+    found = [name for name in columns if plain(re.sub(r" \(\d+\)$", "", name)) in accepted]
+    if len(found) == 1:
+        return found[0]
+    listed = ", ".join(map(quoted, columns[:_COLUMNS_IN_A_MESSAGE]))
+    if (unlisted := len(columns) - _COLUMNS_IN_A_MESSAGE) > 0:
+        listed += f" and {unlisted:,} more"
+    if wanted:
+        fault = f"{'several columns are' if found else 'no column is'} named {quoted(wanted)}."
+        raise ColumnError(f"{fault} The columns are {listed}.", columns)
+    raise ColumnError(
+        f"which column holds the texts? The columns are {listed}. "
+        "Name it with --column (Column, on the page), or give it alone the header 'prompt'.",
+        columns,
+    )
 
 
 def _with_text(row: Row, column: str) -> Row:
     text = row.cells.get(column, "")
     empty = None if text.strip() else f"its {quoted(column)} cell is empty."
     return Row(row.number, row.cells, text, row.problem or empty)
-
-
-def _rows(path: Path, column: str | None, max_rows: int, max_bytes: int) -> Iterator[Row]:
-    suffix = path.suffix.lower()
-    if suffix not in (*SUFFIXES, ""):
-        raise InputError(f"save it as one of {', '.join(SUFFIXES)}.")
-    names = {_plain(column)} if column else _TEXT_COLUMNS
-    enough = max_rows + _ROWS_TO_FIND_A_HEADER + 1
-    if suffix == ".xlsx":
-        return _under_header(_sheet(path, enough, max_bytes), names)
-    content = _decoded(path)
-    if suffix in (".csv", ".tsv"):
-        return _under_header(_split(content, _separator(content, names), enough), names)
-    lines = (
-        (number, line.removesuffix("\n"))
-        for number, line in enumerate(io.StringIO(content), 1)
-        if line.strip()
-    )
-    if suffix in (".jsonl", ".ndjson"):
-        return (_json_row(number, line) for number, line in lines)
-    return (Row(number, {"text": line}) for number, line in lines)
-
-
-def _decoded(path: Path) -> str:
-    try:
-        content = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        content = "\0"
-    if "\0" in content:
-        raise InputError(
-            'the file is not UTF-8 text. Save it again as UTF-8 ("CSV UTF-8" in Excel).'
-        )
-    return content
-
-
-def _json_row(number: int, line: str) -> Row:
-    try:
-        value = json.loads(line)
-        if not isinstance(value, str | dict):
-            return Row(number, {}, problem="it is neither a JSON object nor a string.")
-        cells = dict(_flattened({"text": value} if isinstance(value, str) else value))
-        "".join([*cells, *cells.values()]).encode()
-    except (ValueError, RecursionError):
-        return Row(number, {}, problem="it is not valid JSON.")
-    return Row(number, cells)
-
-
-def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        elif value is not None:
-            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            yield prefix + key, text
-
-
-def _sheet(path: Path, limit: int, max_bytes: int) -> _Cells:
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > 10 * max_bytes:
-                raise InputError(f"the workbook unpacks to more than {10 * max_bytes // 2**20} MB.")
-        with path.open("rb") as file:
-            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # Some programs save a wrong size, which would hide rows.
-                if cells := _filled(sheet.iter_rows(values_only=True), limit):
-                    return cells
-    except (zipfile.BadZipFile, KeyError, SyntaxError, OSError):
-        raise InputError("the workbook is damaged, or is not an XLSX file.") from None
-    return []
-
-
-def _split(content: str, separator: str, limit: int, strict: bool = True) -> _Cells:
-    # Excel reads a first line such as `sep=;` as a hint, not as a row.
-    file = io.StringIO(re.sub(r"\Asep=.(?=\n)", "", content))
-    reader = csv.reader(file, delimiter=separator, skipinitialspace=False, strict=False)
-    cells = _filled(reader, limit)
-    if strict and cells and _ends_inside_quotes(content, separator):
-        raise InputError(f"row {cells[-1][0]} opens a quotation mark that is never closed.")
-    return cells
-
-
-def _ends_inside_quotes(content: str, separator: str) -> bool:
-    """An open quote swallows every later row, and so would swallow one more."""
-    last: list[str] = []
-    for last in csv.reader(io.StringIO(content + "\n\0"), delimiter=separator):  # noqa: B007
-        pass
-    return last != ["\0"]
-
-
-def _filled(rows: Iterable[Sequence[object]], limit: int) -> _Cells:
-    texts = (["" if cell is None else str(cell) for cell in row] for row in rows)
-    return list(islice(((n, row) for n, row in enumerate(texts, 1) if "".join(row).strip()), limit))
-
-
-def _separator(content: str, names: set[str]) -> str:
-    """The separator under which the header is widest. A single column may hold any of them."""
-
-    def header_width(separator: str) -> tuple[bool, int]:
-        top = _split(content, separator, _ROWS_TO_FIND_A_HEADER, strict=False)
-        header = top[_header_index(top, names)][1] if top else []
-        return _names_a_column(header, names), len(header)
-
-    return max(_NO_SEPARATOR + _SEPARATORS, key=header_width)
-
-
-def _header_index(cells: _Cells, names: set[str]) -> int:
-    """The first row that names a text column and is no title: narrower than most rows below."""
-    top = [row for _, row in cells[:_ROWS_TO_FIND_A_HEADER]]
-    widths = [sum(bool(cell.strip()) for cell in row) for row in top]
-    named = [index for index, row in enumerate(top) if _names_a_column(row, names)]
-    for index in named:
-        is_title = widths[index] == 1 and any(widths[later] > 1 for later in named if later > index)
-        if not is_title:
-            return index
-    return widths.index(max(widths))
-
-
-def _names_a_column(row: list[str], names: set[str]) -> bool:
-    return any(_plain(cell) in names for cell in row)
-
-
-def _under_header(cells: _Cells, names: set[str]) -> Iterator[Row]:
-    if not cells:
-        return
-    start = _header_index(cells, names)
-    header = _distinct(cells[start][1])
-    body = cells[start + 1 :]
-    unused = {
-        name
-        for index, name in enumerate(header)
-        if not cells[start][1][index].strip() and not any(row[index:][:1] > [""] for _, row in body)
-    }
-    for number, row in body:
-        spills = "".join(row[len(header) :]).strip()
-        problem = "it has more cells than the header; put its text in quotes." if spills else None
-        named = zip(header, row + [""] * len(header), strict=False)
-        yield Row(number, {k: v for k, v in named if k not in unused}, problem=problem)
-
-
-def _distinct(header: list[str]) -> list[str]:
-    names: dict[str, None] = {}
-    for position, cell in enumerate(header, 1):
-        name = cell.strip() or f"column {position}"
-        names[f"{name} ({position})" if name in names else name] = None
-    return list(names)
-
-
-def _plain(name: str) -> str:
-    return name.strip().lower()
-
-
-def _text_column(columns: list[str], wanted: str | None) -> str:
-    if wanted in columns:
-        return wanted
-    names = {_plain(wanted)} if wanted else _TEXT_COLUMNS
-    found = [name for name in columns if _plain(re.sub(r" \(\d+\)$", "", name)) in names]
-    if len(found) == 1:
-        return found[0]
-    listed = ", ".join(map(quoted, columns[:30]))
-    if wanted:
-        raise InputError(f"there is no single column {quoted(wanted)}. The columns are {listed}.")
-    raise InputError(
-        f"which column holds the texts? The columns are {listed}. "
-        "Name it with --column (Column, on the page), or give it alone the header 'prompt'."
-    )

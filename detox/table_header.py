@@ -1,0 +1,73 @@
+"""Finding a table's header, under whatever title stands above it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+TEXT_COLUMNS = {"prompt", "prompts", "text", "texts", "prompt.text", "comment_text"}
+ROWS_TO_FIND_A_HEADER = 20
+
+
+class Line(NamedTuple):
+    """A row that holds something, before its cells have names."""
+
+    number: int  # as a spreadsheet counts
+    cells: dict[int, str]  # by position, without the empty ones
+    length: int
+    problem: str | None = None
+
+    @property
+    def width(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells.values())
+
+
+class Header(NamedTuple):
+    """Of two readings of a file, the one with the greater header is the likelier."""
+
+    # 2 where it names the column that was asked for, 1 a usual text column, 0 neither.
+    certainty: int
+    width: int
+    place: int
+
+
+def line_of(number: int, cells: Sequence[str], problem: str | None = None) -> Line:
+    return Line(number, {i: cell for i, cell in enumerate(cells) if cell}, len(cells), problem)
+
+
+def plain(name: str) -> str:
+    return name.strip().lower()
+
+
+def find_header(lines: Sequence[Line], column: str | None) -> Header:
+    """The first row that names the text column, or else the first with several cells."""
+    top = lines[:ROWS_TO_FIND_A_HEADER]
+    asked = _naming(top, {plain(column)} if column else set())
+    usual = [place for place in _naming(top, TEXT_COLUMNS) if not _is_data(top, place)]
+    for certainty, places in ((2, asked), (1, usual)):
+        if places:
+            # A title may be just "Prompts".
+            place = next((place for place in places if top[place].width > 1), places[0])
+            return Header(certainty, top[place].width, place)
+    widths = [line.width for line in top] or [0]
+    place = next(place for place, width in enumerate(widths) if width >= min(2, max(widths)))
+    return Header(0, widths[place], place)
+
+
+def _naming(top: Sequence[Line], names: set[str]) -> list[int]:
+    return [i for i, line in enumerate(top) if names & set(map(plain, line.cells.values()))]
+
+
+def _is_data(top: Sequence[Line], place: int) -> bool:
+    """A cell may well say "text". Its row is no header if a row as wide lies directly above."""
+    above, line = top[place - 1], top[place]
+    return above.number == line.number - 1 and above.width >= max(2, line.width)
+
+
+def column_names(header: Line, positions: Sequence[int]) -> dict[int, str]:
+    """A name for each position, and no two alike."""
+    taken: dict[str, int] = {}
+    for position in positions:
+        name = header.cells.get(position, "").strip() or f"column {position + 1}"
+        while name in taken:
+            name += f" ({position + 1})"
+        taken[name] = position
+    return {position: name for name, position in taken.items()}
