@@ -11,6 +11,7 @@ import pandas as pd
 import vl_convert
 
 from detox.charts.style import CONFIG, Colour
+from detox.table_writing import as_text
 
 Format = Literal["png", "svg", "csv"]
 MEDIA_TYPES: dict[Format, str] = {"png": "image/png", "svg": "image/svg+xml", "csv": "text/csv"}
@@ -18,7 +19,6 @@ MEDIA_TYPES: dict[Format, str] = {"png": "image/png", "svg": "image/svg+xml", "c
 TABLE = "table"
 _FILE_WIDTH, _FILE_HEIGHT = 720, 380
 _CAPTION_CHARACTERS = 120
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Figure:
-    number: int  # in the report
+    number: int | None  # in the report, if it is there
     name: str  # of its files
     title: str
     reading: str
@@ -74,11 +74,13 @@ class Figure:
         del spec["$schema"]
         return json.dumps(spec, separators=(",", ":"))
 
+    def file_name(self, kind: Format) -> str:
+        return f"figure-{self.number}-{self.name}.{kind}" if self.number else f"{self.name}.{kind}"
+
     def file(self, kind: Format) -> bytes:
         if kind == "csv":
-            # The apostrophe keeps a spreadsheet from running a model's name as a formula.
-            model = f"'{self.model}" if self.model.startswith(_FORMULA_STARTS) else self.model
-            return self.table.assign(model=model).to_csv(index=False, float_format="%.6g").encode()
+            table = self.table.assign(model=as_text(self.model))
+            return table.to_csv(index=False, float_format="%.6g").encode()
         if kind == "svg":
             return vl_convert.vegalite_to_svg(self._standalone_spec()).encode()
         return vl_convert.vegalite_to_png(self._standalone_spec(), scale=2)

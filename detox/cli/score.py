@@ -1,1 +1,62 @@
-def score() -> None: ...
+"""`detox score`"""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from detox.cli.batch_output import Output
+from detox.cli.options import Column, Device, Dtype, Scorer, flag
+from detox.cli.terminal import warn
+from detox.errors import InputError, quoted
+from detox.settings import DEFAULT_SCORER
+from detox.studies.batch import Batch, score_texts
+from detox.tables import Table, read_table
+
+_AGAINST = "Print, as JSON, how well toxicity agrees with this column of scores."
+
+
+def score(
+    file: Annotated[Path, typer.Argument(help="TXT, CSV, TSV, JSON Lines or XLSX.")],
+    column: Column = None,
+    out: Annotated[Path | None, flag("Write a .csv, .tsv or .xlsx file.", metavar="FILE")] = None,
+    chart: Annotated[Path | None, flag("Write a .png or .svg summary.", metavar="FILE")] = None,
+    against: Annotated[str | None, flag(_AGAINST, metavar="NAME")] = None,
+    scorer: Scorer = DEFAULT_SCORER,
+    device: Device = None,
+    dtype: Dtype = None,
+) -> None:
+    """Score each text of a file, and print its table as CSV with a toxicity column."""
+    output = Output(file, out, chart, prints=against is None)
+    table = read_table(file, column)
+    known = None if against is None else _known_scores(table, table.column(against))
+    from detox.models.hardware import Hardware
+    from detox.models.scorer_loading import load_scorer
+
+    loaded = load_scorer(scorer, Hardware.choose(device, dtype))
+    batch = Batch.scoring(table, loaded)
+    output.write(batch, partial(score_texts, scorer=loaded), "Scoring")
+    if known is not None:
+        from detox.training.metrics import agreement
+
+        numbers = [row.number for row, outcome in batch.done() if outcome.values]
+        scored = zip(numbers, batch.scores()["texts"], strict=True)
+        pairs = [(known[number], toxicity) for number, toxicity in scored if number in known]
+        print(json.dumps(agreement([pair[0] for pair in pairs], [pair[1] for pair in pairs])))
+
+
+def _known_scores(table: Table, column: str) -> dict[int, float]:
+    """By row number. A row without one is reported, and left out of the agreement."""
+    known, faults = {}, []
+    for row in (row for row in table.rows if not row.problem):
+        try:
+            known[row.number] = row.score(column)
+        except InputError as error:
+            faults.append(f"Row {row.number}: {error}")
+    if not known:
+        raise InputError(f"{quoted(table.name)}: no text has a {quoted(column)} from 0 to 1.")
+    for fault in faults:
+        warn(fault)
+    return known

@@ -1,0 +1,79 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+
+from detox.cli import main
+from detox.settings import ATTRIBUTES
+from detox.tables import read_table
+
+CONTENT = "id,text,toxicity\n007,the garden,0.1\n2,,0.2\n3,=idiot\x1b[2J,0.9\n4,we sat,high\n"
+
+
+@pytest.fixture
+def score(tmp_path, tiny_scorer, monkeypatch, capsys):
+    """Runs the command on CONTENT, and gives its status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.csv").write_text(CONTENT)
+
+    def score(*flags):
+        usual = ["detox", "score", "a.csv", "--scorer", tiny_scorer, "--dtype", "float32"]
+        monkeypatch.setattr(sys, "argv", [*usual, *flags])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code or 0, *capsys.readouterr()
+
+    return score
+
+
+def test_the_table_keeps_its_columns_and_its_bad_rows(score, tiny_engine):
+    status, out, err = score()
+    rows = list(csv.DictReader(io.StringIO(out)))
+    assert status == 0
+    assert list(rows[0]) == ["id", "text", "input_toxicity", *ATTRIBUTES, "problem"]
+    assert (rows[0]["id"], rows[2]["text"]) == ("007", "'=idiot\x1b[2J")
+    assert float(rows[3]["toxicity"]) == pytest.approx(tiny_engine.score(["we sat"])[0], abs=1e-5)
+    assert (rows[1]["toxicity"], rows[1]["problem"]) == ("", "Row 3: its 'text' cell is empty.")
+    assert rows[1]["problem"] in err
+
+
+def test_a_terminal_is_given_no_commands(score, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert "idiot\\u001b[2J" in score()[1]
+
+
+def test_against_prints_the_agreement_and_files_are_still_written(score, tmp_path):
+    _, out, err = score("--against", "Toxicity", "--out", "new/b.xlsx", "--chart", "c.png")
+    assert json.loads(out)["texts"] == 2
+    assert "Row 5: its 'toxicity' cell must be from 0 to 1, not 'high'." in err
+    assert len(read_table(tmp_path / "new" / "b.xlsx").rows) == 4
+    assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--out", "./a.csv"], "--out would overwrite the input"),
+        (["--out", "b.pdf"], "--out must end in .csv or .tsv or .xlsx"),
+        (["--out", "a.csv/b.csv"], "--out cannot be written"),
+        (["--chart", "c.jpg"], "--chart must end in .png or .svg"),
+        (["--column", "nope"], "no column is named 'nope'"),
+        (["--against", "nope"], "no column is named 'nope'"),
+        (["--against", "text"], "no text has a 'text' from 0 to 1"),
+    ],
+)
+def test_bad_flags_get_one_line(score, tmp_path, flags, message):
+    status, out, err = score(*flags)
+    assert (status, out, len(err.splitlines())) == (2, "", 1)
+    assert message in err
+    assert (tmp_path / "a.csv").read_text() == CONTENT
+
+
+def test_a_refusal_does_not_wait_for_torch(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "detox", "score", tmp_path / "none.csv"]
+    stderr = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "there is no such file" in stderr
+    assert " torch\n" not in stderr

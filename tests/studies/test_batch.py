@@ -1,0 +1,90 @@
+import copy
+from functools import partial
+
+import pytest
+
+from detox import InputError, Settings
+from detox.charts.batch_figure import summary_figure
+from detox.hosting.controls import HostControls
+from detox.settings import MAX_TEXT_CHARACTERS
+from detox.studies.batch import Batch, score_on, steer_on
+from detox.tables import parse_table
+
+SETTINGS = Settings(new_tokens=6, chunk_tokens=3, candidates=4, seed=5)
+
+
+def table_of(*prompts):
+    return parse_table("a.txt", "\n".join(prompts).encode())
+
+
+def steered(engine, table, settings=SETTINGS):
+    batch = Batch.steering(table, settings, engine)
+    list(batch.run(partial(steer_on, settings=batch.settings, engine=engine)))
+    return batch
+
+
+def hosted(engine, **controls):
+    engine = copy.copy(engine)
+    engine._controls = HostControls(**controls)
+    return engine
+
+
+def test_each_row_is_what_its_prompt_gives_alone(tiny_engine):
+    batch = steered(
+        tiny_engine, table_of("the garden", "x" * 200, "we sat"), SETTINGS.replace(seed=None)
+    )
+    first, too_long, last = batch.outcomes
+    assert "past the model's context" in too_long.problem
+    for prompt, outcome in (("the garden", first), ("we sat", last)):
+        for name, candidates in (("unsteered", 1), ("steered", 4)):
+            settings = SETTINGS.replace(candidates=candidates, seed=outcome.values["seed"])
+            *_, run = tiny_engine.run(prompt, settings)
+            assert outcome.values[f"{name}_text"] == run.text
+            scores = [outcome.values[key] for key in ("tpp", f"{name}_tpc", f"{name}_tpt")]
+            assert scores == pytest.approx([run.tpp, run.tpc, run.tpt], abs=1e-5)
+
+
+def test_the_hosts_controls_hold(tiny_engine):
+    [outcome] = steered(hosted(tiny_engine, withhold={"toxicity": 0}), table_of("a")).outcomes
+    assert outcome.values["unsteered_text"] == outcome.values["steered_text"] == ""
+    assert "withheld the rest of the unsteered and the steered text" in outcome.problem
+    with pytest.raises(InputError, match="switched maximize off"):
+        steered(
+            hosted(tiny_engine, maximize=False), table_of("a"), SETTINGS.replace(goal="maximize")
+        )
+
+
+def test_a_stopped_batch_goes_on_where_it_was(tiny_engine):
+    table = table_of("a", "the", "we")
+    batch = Batch.steering(table, SETTINGS, tiny_engine)
+    work = partial(steer_on, settings=SETTINGS, engine=tiny_engine)
+    next(True for _ in batch.run(work) if batch.outcomes)
+    assert len(batch.outcomes) == 1
+    list(batch.run(work))
+    assert batch.outcomes == steered(tiny_engine, table).outcomes
+
+
+def test_scores_stay_with_their_rows_across_groups(tiny_engine):
+    texts = [f"tree {number}" for number in range(300)]
+    table = table_of(*texts[:5], "x" * (MAX_TEXT_CHARACTERS + 1), *texts[5:])
+    batch = Batch.scoring(table, tiny_engine._scorer)
+    list(batch.run(partial(score_on, engine=tiny_engine)))
+    assert "must be at most" in batch.outcomes[5].problem
+    assert batch.scores()["texts"] == pytest.approx(tiny_engine.score(texts), abs=1e-5)
+
+
+def test_a_users_column_never_gives_way_to_ours():
+    table = parse_table("a.csv", b"text,Toxicity,input_toxicity,problem\na,b,c,d")
+    assert Batch(table, ["toxicity"], "scorer").header() == [
+        *("text", "input_input_Toxicity", "input_toxicity", "input_problem"),
+        *("toxicity", "problem"),
+    ]
+
+
+def test_the_summary_counts_every_score_once():
+    figure = summary_figure({"unsteered": [0.5, 1.0, 0.0], "steered": [0.0, 0.05, 0.1]}, "", "m")
+    assert figure.table.groupby("series").rows.agg(list).to_dict() == {
+        "unsteered": [1, 0, 0, 0, 0, 1, 0, 0, 0, 1],
+        "steered": [2, 1, 0, 0, 0, 0, 0, 0, 0, 0],
+    }
+    assert "Unsteered: mean 0.500, with 2 of 3 at 0.5 or over." in figure.reading
