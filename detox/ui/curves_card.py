@@ -1,29 +1,19 @@
 """One figure on the page: its words, its chart and its download buttons."""
 
-import base64
-import html
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import gradio as gr
 from gradio.components.plot import PlotData
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from detox.charts.figure import MEDIA_TYPES, Figure
-from detox.errors import InputError, quoted
+from detox.errors import InputError
+from detox.ui import rendering
+from detox.ui.downloads import Downloads
 from detox.ui.theme import STATIC
 
-_TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).parent / "templates"),
-    autoescape=True,
-    undefined=StrictUndefined,
-)
-
-
-def render(macro: str, *arguments: object) -> str:
-    """One macro of the tab's template."""
-    return str(getattr(_TEMPLATES.get_template("curves.html").module, macro)(*arguments))
+render = partial(rendering.render, "curves.html")
 
 
 def text_block(markup: str) -> gr.HTML:
@@ -40,11 +30,8 @@ class Card:
             ]
             with gr.Row(elem_classes="dx-curves-foot"):
                 self.outputs.append(text_block(source))
-                self._buttons = gr.HTML(
-                    html_template=render("downloads", MEDIA_TYPES),
-                    js_on_load=(STATIC / "curves-card.js").read_text(encoding="utf-8"),
-                    apply_default_css=False,
-                )
+                fitting = (STATIC / "curves-card.js").read_text(encoding="utf-8")
+                self._downloads = Downloads(MEDIA_TYPES, script=fitting)
 
     @staticmethod
     def contents(draw: Callable[[], Figure]) -> tuple[str, PlotData | None, str]:
@@ -57,31 +44,8 @@ class Card:
         return render("caption", figure), plot, render("source", figure)
 
     def offer_downloads(self, draw: Callable[..., Figure], inputs: list[Any]) -> None:
-        """Files travel in the event's reply, so none is left on the server."""
+        def file(kind: Any, *values: object) -> tuple[str, bytes]:
+            figure = draw(*values)
+            return figure.file_name(kind), figure.file(kind)
 
-        def download(event: gr.EventData, *values: object) -> dict[str, str]:
-            kind = event._data
-            try:
-                if kind not in list(MEDIA_TYPES):
-                    raise InputError(f"format must be png, svg or csv, not {quoted(kind)}.")
-                figure = draw(*values)
-            except InputError as error:
-                # Gradio shows a toast's message as HTML.
-                raise gr.Error(html.escape(str(error)), print_exception=False) from None
-            return {
-                "name": f"figure-{figure.number}-{figure.name}.{kind}",
-                "type": MEDIA_TYPES[kind],
-                "base64": base64.b64encode(figure.file(kind)).decode(),
-            }
-
-        self._buttons.click(
-            download,
-            inputs,
-            self._buttons,
-            api_visibility="private",
-            show_progress="hidden",
-            preprocess=False,
-            trigger_mode="multiple",
-            concurrency_id="curves-download",
-            concurrency_limit=1,
-        )
+        self._downloads.offer(file, inputs, "curves-download")
