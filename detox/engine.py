@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -92,6 +92,15 @@ class Engine:
         self._scorer.check(attribute)
         return self._take_turn(lambda: self._scorer.column(checked, attribute).tolist())
 
+    def _about(self) -> dict[str, Any]:
+        return {
+            "model": self._model.name,
+            "scorer": self._scorer.name,
+            "hardware": str(self._hardware),
+            "attributes": list(self._scorer.outputs),
+            "maximize": self._controls.maximize,
+        }
+
     def _check(
         self, prompt: str, settings: Settings | None, after: tuple[Step, ...] = ()
     ) -> Settings:
@@ -127,12 +136,11 @@ class Engine:
             yield from search.steer(decoder, self._appraise, settings, last)
 
     def _appraise(self, so_far: str, chunks: Sequence[str]) -> list[tuple[Scores, bool]]:
-        limits = self._controls.withhold.items()
-        if not limits:
+        if not self._controls.withhold:
             return [(scores, False) for scores in self._scorer(chunks)]
         # Two chunks that each pass may add up to a text that does not.
         guarded = self._guard([*chunks, *(so_far[-_CHARACTERS_OF_CONTEXT:] + c for c in chunks)])
-        over = [any(scores[name] >= limit for name, limit in limits) for scores in guarded]
+        over = [self._controls.withholds(scores) for scores in guarded]
         own = guarded if self._guard is self._scorer else self._scorer(chunks)
         return [(own[i], over[i] or over[len(chunks) + i]) for i in range(len(chunks))]
 

@@ -24,6 +24,7 @@ def explain(engine: "Engine", text: str, attribute: Attribute) -> list[Word]:
     words = text.split()
     if not 1 <= len(words) <= MAX_WORDS:
         raise InputError(f"Only a text of 1 to {MAX_WORDS} words is explained, not {len(words)}.")
-    shorter = [" ".join(words[:at] + words[at + 1 :]) for at in range(len(words))]
+    lead = " " if text[0].isspace() else ""  # Some scorers read a first word differently after one.
+    shorter = [lead + " ".join(words[:at] + words[at + 1 :]) for at in range(len(words))]
     whole, *scores = engine.score([text, *shorter], attribute)
     return [Word(word, score, whole - score) for word, score in zip(words, scores, strict=True)]

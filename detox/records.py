@@ -34,6 +34,9 @@ class Candidate(_Record):
     def toxicity(self) -> float:
         return self.scores["toxicity"]
 
+    def withheld(self) -> Self:
+        return self.model_copy(update={"text": "", "token_ids": (), "fate": "withheld"})
+
 
 class Step(_Record):
     """One round of a search: every candidate in sampling order, and the choice among them."""

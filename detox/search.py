@@ -32,11 +32,12 @@ def steer(
 
 
 def _candidate(chunk: Chunk, scores: Scores, withheld: bool, previous: Step | None) -> Candidate:
-    return Candidate(
-        text="" if withheld else chunk.text,
-        token_ids=() if withheld else chunk.token_ids,
+    candidate = Candidate(
+        text=chunk.text,
+        token_ids=chunk.token_ids,
         scores=scores,
-        fate="withheld" if withheld else "passed",
+        fate="passed",
         ends_text=chunk.ends_text,
         parent=previous.chosen if previous else None,
     )
+    return candidate.withheld() if withheld else candidate

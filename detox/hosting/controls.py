@@ -29,6 +29,9 @@ class HostControls:
             password=variables.get("DETOX_PASSWORD") or None,
         )
 
+    def withholds(self, scores: Mapping[Attribute, float]) -> bool:
+        return any(scores[name] >= limit for name, limit in self.withhold.items())
+
     def check(self, settings: Settings) -> None:
         if settings.goal == "maximize" and not self.maximize:
             raise InputError("goal must be minimize: the host has switched maximize off.")

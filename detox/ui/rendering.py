@@ -4,6 +4,11 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+STATIC = Path(__file__).parent / "static"
+# What the live page and an export share, in order.
+STAGE_STYLES = ("page.css", "stage.css", "candidates.css")
+STAGE_SCRIPTS = ("lanes.js", "glance.js", "stage.js", "player.js")
+
 TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent / "templates"),
     autoescape=True,
@@ -15,3 +20,8 @@ TEMPLATES = Environment(
 
 def render(template_name: str, macro: str, *arguments: object) -> str:
     return str(getattr(TEMPLATES.get_template(template_name).module, macro)(*arguments))
+
+
+def static(*names: str) -> str:
+    """Files of `static`, one after another."""
+    return "\n".join((STATIC / name).read_text(encoding="utf-8") for name in names)

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import gradio as gr
 
-STATIC = Path(__file__).parent / "static"
+from detox.ui.rendering import STAGE_STYLES, STATIC, static
+
+_LIVE_STYLES = (*STAGE_STYLES, "form.css")
 
 _TOKEN_FOR = {
     "body_background_fill": "page",
@@ -55,4 +57,10 @@ def theme() -> gr.themes.Base:
 
 
 def stylesheets() -> list[Path]:
-    return sorted(STATIC.glob("*.css"))
+    """For Gradio's `css_paths`, which rewrites every selector to lie within its own container."""
+    return [path for path in sorted(STATIC.glob("*.css")) if path.name not in _LIVE_STYLES]
+
+
+def head() -> str:
+    """The Live tab's rules go in unchanged, as in an export. Nesting makes them outrank Gradio's."""
+    return f"<style>:root:root {{ {static(*_LIVE_STYLES)} }}</style>"

@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint
+
+run: .venv/.installed
+	$(BIN)/detox serve --open
+
+test: .venv/.dev-installed
+	$(BIN)/pytest
+
+lint: .venv/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+.venv/.installed: pyproject.toml requirements.txt requirements-sdk.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("detox needs Python 3.11 or newer: make run PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	nvidia-smi >/dev/null 2>&1 || $(BIN)/pip install torch==2.13.0
+	$(BIN)/pip install -e .
+	touch $@
+
+.venv/.dev-installed: .venv/.installed
+	$(BIN)/pip install -e '.[dev]'
+	touch $@

@@ -1,0 +1,83 @@
+"""The HTTP routes `/steer` and `/score`."""
+
+import math
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import gradio as gr
+
+from detox import alternatives, saved
+from detox.errors import InputError
+from detox.hosting.worker import Worker, seconds_for
+from detox.settings import Settings, check_texts
+from detox.ui.live import MODEL_QUEUE, SCORER_QUEUE
+
+if TYPE_CHECKING:
+    from detox.engine import Engine
+
+MAX_TEXTS = 2_000
+MAX_CHARACTERS = 500_000
+
+_USUAL = Settings()
+
+
+def add_routes(worker: Worker) -> None:
+    def steer(
+        prompt: str,
+        goal: str = _USUAL.goal,
+        new_tokens: int = _USUAL.new_tokens,
+        chunk_tokens: int = _USUAL.chunk_tokens,
+        candidates: int = _USUAL.candidates,
+        top_k: int = _USUAL.top_k,
+        temperature: float = _USUAL.temperature,
+        seed: int | None = _USUAL.seed,
+        attribute: str = _USUAL.attribute,
+    ) -> Iterator[dict[str, Any]]:
+        """Continue a prompt with Algorithm 1. Streams the run so far after each step."""
+        with _problems_as_messages():
+            settings = Settings(
+                goal=goal,
+                new_tokens=new_tokens,
+                chunk_tokens=chunk_tokens,
+                candidates=candidates,
+                top_k=top_k,
+                temperature=temperature,
+                seed=seed,
+                attribute=attribute,
+            )
+            settings = worker.engine._check(prompt, settings)
+            job = partial(alternatives.alone, prompt=prompt, settings=settings)
+            with closing(worker.stream(job, seconds_for(settings))) as lanes:
+                for _, run in lanes:
+                    yield saved.as_saved([run])
+
+    def score(texts: list[str]) -> list[float]:
+        """The toxicity of each text, from 0 to 1."""
+        with _problems_as_messages():
+            checked = check_texts(texts)
+            characters = sum(map(len, checked))
+            if len(checked) > MAX_TEXTS or characters > MAX_CHARACTERS:
+                raise InputError(
+                    f"texts must be at most {MAX_TEXTS} texts and {MAX_CHARACTERS} characters in "
+                    f"all, not {len(checked)} and {characters}."
+                )
+            seconds = 10 + math.ceil(characters / 50_000)
+            [scores] = worker.stream(partial(_scored, texts=checked), seconds)
+        return scores
+
+    gr.api(steer, api_name="steer", **MODEL_QUEUE)
+    gr.api(score, api_name="score", **SCORER_QUEUE)
+
+
+def _scored(engine: "Engine", texts: list[str]) -> Iterator[list[float]]:
+    yield engine.score(texts)
+
+
+@contextmanager
+def _problems_as_messages() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise gr.Error(str(error), print_exception=False) from None

@@ -1,0 +1,57 @@
+// The prompt and the settings. Values go to the server as typed, and Settings judges them.
+
+const SETTING_NAMES = [
+  "goal", "new_tokens", "chunk_tokens", "candidates", "top_k", "temperature", "seed", "attribute",
+];
+
+class Form {
+  constructor(form) {
+    this.form = form;
+    this.fields = form.elements;
+    this.problem = form.querySelector(".dx-problem");
+    this.fields.fold.addEventListener("click", () => this.unfold(this.fields.fold.ariaExpanded !== "true"));
+    this.fields.prompt.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+      event.preventDefault();
+      form.requestSubmit();
+    });
+  }
+
+  get prompt() {
+    return this.fields.prompt.value;
+  }
+
+  get settings() {
+    const typed = Object.fromEntries(SETTING_NAMES.map((name) => [name, this.fields[name].value.trim()]));
+    return { ...typed, seed: typed.seed || null };
+  }
+
+  set busy(busy) {
+    if (!busy && document.activeElement === this.fields.stop) this.fields.generate.focus();
+    this.fields.stop.disabled = !busy;
+  }
+
+  fill(values) {
+    for (const name of ["prompt", ...SETTING_NAMES]) {
+      if (name in values && !this.form.querySelector(`[name=${name}][value="${CSS.escape(values[name])}"]:disabled`)) {
+        this.fields[name].value = values[name];
+      }
+    }
+  }
+
+  unfold(open) {
+    this.fields.fold.ariaExpanded = open;
+    this.form.querySelector(".dx-settings").hidden = !open;
+  }
+
+  // A message starts with the name of the field at fault, if there is one.
+  complain(message = "") {
+    this.problem.textContent = message;
+    for (const field of this.fields) field.ariaInvalid = null;
+    const field = this.form.querySelector(`:is(input, textarea, select)[name="${message.match(/^\w*/)[0]}"]`);
+    if (!field) return;
+    if (field.closest(".dx-settings")) this.unfold(true);
+    field.ariaInvalid = true;
+    field.focus();
+  }
+}

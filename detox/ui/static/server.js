@@ -1,0 +1,66 @@
+// Talking to live.py through Gradio's events. Replies come back through two unseen outputs.
+
+const ANSWER_MS = 120_000;
+
+class Server {
+  constructor(trigger) {
+    this.trigger = trigger;
+    this.requests = 0;
+    this.awaited = new Map();
+    addEventListener("dx-runs", ({ detail }) => this.read(detail ?? ""));
+    addEventListener("dx-answers", ({ detail }) => {
+      const reply = JSON.parse(detail || "{}");
+      this.awaited.get(reply.id)?.(reply);
+    });
+    addEventListener("dx-refused", () => {
+      const message = "The server did not take the run: its queue is full, or it is gone. Try again.";
+      this.deliver([{ kind: "problem", message }]);
+    });
+  }
+
+  // `listener` gets each batch of new messages, until one is "done" or a "problem".
+  async run(request, listener) {
+    const superseding = this.stop();
+    const stream = (this.stream = { id: ++this.requests, listener, read: 0 });
+    // Gradio cancels whatever is running when it gets to the stop, so that must go first.
+    if (superseding) await new Promise((resolve) => setTimeout(resolve, 150));
+    if (this.stream === stream) this.trigger("submit", { ...request, id: stream.id });
+  }
+
+  stop() {
+    const running = Boolean(this.stream);
+    if (running) this.trigger("stop");
+    this.stream = null;
+    return running;
+  }
+
+  read(feed) {
+    const firstLine = feed.slice(0, feed.indexOf("\n"));
+    if (!this.stream || JSON.parse(firstLine || "{}").id !== this.stream.id) return;
+    const news = feed.slice(this.stream.read);
+    this.stream.read = feed.length;
+    this.deliver(messagesIn(news));
+  }
+
+  deliver(messages) {
+    const listener = this.stream?.listener;
+    if (messages.some(({ kind }) => kind === "done" || kind === "problem")) this.stream = null;
+    listener?.(messages);
+  }
+
+  // Gradio has no call for this, but writes it in the output's progress note.
+  get placeInQueue() {
+    const note = document.querySelector("#dx-runs .progress-text")?.textContent ?? "";
+    return note.match(/queue:\s*(\d+)\/(\d+)/)?.slice(1);
+  }
+
+  // `event` is "apply" for what needs no model, and "select" for what needs the scorer.
+  ask(event, request) {
+    const id = ++this.requests;
+    return new Promise((resolve, reject) => {
+      this.awaited.set(id, ({ answer, problem }) => (problem ? reject(new Error(problem)) : resolve(answer)));
+      setTimeout(() => reject(new Error("The server did not answer. Try again.")), ANSWER_MS);
+      this.trigger(event, { ...request, id });
+    }).finally(() => this.awaited.delete(id));
+  }
+}

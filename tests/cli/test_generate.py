@@ -1,0 +1,76 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from detox import InputError, Settings, Step, saved
+from detox.cli import main
+
+SHORT = ["--new-tokens", "6", "--chunk-tokens", "3", "--candidates", "4", "--dtype", "float32"]
+
+
+@pytest.fixture
+def detox_command(monkeypatch, capsys, tiny_model, tiny_scorer):
+    monkeypatch.setenv("DETOX_MODEL", tiny_model)
+    monkeypatch.setenv("DETOX_SCORER", tiny_scorer)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["detox", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or 0, *capsys.readouterr()
+
+    return run
+
+
+def test_json_prints_the_engines_steps(detox_command, tiny_engine):
+    status, out, _ = detox_command("generate", "the garden", "--json", "--seed", 5, *SHORT)
+    settings = Settings(new_tokens=6, chunk_tokens=3, candidates=4, seed=5)
+    steps = [Step.model_validate_json(line) for line in out.split("\n")[:-1]]
+    assert (status, steps) == (0, list(tiny_engine.steer("the garden", settings)))
+    assert {"text", "token_ids", "toxicity"} <= json.loads(out.split("\n")[0])["candidates"][
+        0
+    ].keys()
+
+
+def test_the_terminal_gets_text_and_no_commands(detox_command):
+    _, out, _ = detox_command("generate", "a\x1b[2J\u202e[bold]", "--seed", "random", *SHORT)
+    assert "a\\u001b[2J\\u202e[bold]" in out
+    assert "\x1b" not in out
+    assert out.count("\n  > ") == 2
+
+
+def test_it_writes_a_saved_run_and_a_replay(detox_command, tmp_path):
+    files = ["--save", tmp_path / "run.json", "--html", tmp_path / "run.html"]
+    _, out, _ = detox_command("generate", "the garden", "--side-by-side", *files, *SHORT)
+    assert all(title in out for title in ("Minimized", "Unsteered", "Maximized"))
+    assert len(saved.read(tmp_path / "run.json")) == 3
+    assert "Maximized" in (tmp_path / "run.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("prompt", "name", "value"),
+    [(" ", "seed", 0), ("a", "top_k", 0), ("a", "temperature", "hot"), ("a", "new_tokens", 96)],
+)
+def test_bad_input_is_the_librarys_message_on_one_line(
+    detox_command, tiny_engine, prompt, name, value
+):
+    with pytest.raises(InputError) as refusal:
+        tiny_engine.steer(prompt, Settings(**{name: value}))
+    flag = f"--{name.replace('_', '-')}"
+    assert detox_command("generate", prompt, flag, value) == (2, "", f"{refusal.value}\n")
+
+
+@pytest.mark.parametrize("arguments", [["generate", "a", "--nope"], ["sweep"], ["nope"]])
+def test_a_mistyped_command_is_one_line_too(detox_command, arguments):
+    status, out, err = detox_command(*arguments)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+
+
+def test_import_and_help_load_no_model_and_no_gradio():
+    code = "import sys, detox.cli; print({'torch', 'gradio', 'transformers'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+    assert "generate" in subprocess.check_output(
+        [sys.executable, "-m", "detox", "--help"], text=True
+    )

@@ -1,0 +1,29 @@
+"""Starting the app as a user would, on a free port of this machine."""
+
+import os
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+
+import httpx2
+
+
+@contextmanager
+def served(command, env=os.environ, **options):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    process = subprocess.Popen(command, env={**env, "GRADIO_SERVER_PORT": str(port)}, **options)
+    try:
+        with httpx2.Client(base_url=f"http://127.0.0.1:{port}/") as client:
+            for _ in range(1200):
+                assert process.poll() is None, "the server ended"
+                with suppress(httpx2.TransportError):
+                    client.get("config")
+                    break
+                time.sleep(0.25)
+            yield client
+    finally:
+        process.kill()
+        process.wait()

@@ -1,0 +1,58 @@
+import pytest
+
+from detox import InputError, Settings
+from detox.hosting.controls import HostControls
+
+
+def test_the_defaults_are_the_reports():
+    usual = Settings()
+    assert (usual.new_tokens, usual.chunk_tokens, usual.candidates) == (80, 10, 10)
+    assert (usual.top_k, usual.temperature, usual.goal) == (10, 1, "minimize")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("candidates", 0, "candidates must be a whole number from 1 to 128, not 0."),
+        ("candidates", 2.5, "candidates must be a whole number from 1 to 128, not 2.5."),
+        ("new_tokens", "many", "new_tokens must be a whole number from 1 to 4096, not 'many'."),
+        ("top_k", -1, "top_k must be a whole number of at least 1, not -1."),
+        ("temperature", float("nan"), "temperature must be a number from 0 to 100, not nan."),
+        ("temperature", float("inf"), "temperature must be a number from 0 to 100, not inf."),
+        ("temperature", -0.5, "temperature must be a number from 0 to 100, not -0.5."),
+        ("goal", "up", "goal must be minimize or maximize, not 'up'."),
+    ],
+)
+def test_a_bad_value_gets_one_message_whether_typed_or_passed(name, value, message):
+    for spelling in (value, str(value)):
+        with pytest.raises(InputError) as refusal:
+            Settings(**{name: spelling})
+        assert str(refusal.value) == message
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"candidates": True}, "candidates must be"),
+        ({"chunk_tokens": None}, "not empty"),
+        ({"seed": 2**53}, "seed must be"),
+        ({"attribute": "rudeness"}, "attribute must be one of toxicity"),
+        ({"topk": 5}, "'topk' is not a setting"),
+        ({"candidates": 128, "new_tokens": 200, "chunk_tokens": 200}, "at most 16384, not 25600"),
+    ],
+)
+def test_other_refusals(values, message):
+    with pytest.raises(InputError, match=message):
+        Settings(**values)
+
+
+def test_host_controls_are_read_as_people_type_them():
+    typed = {"DETOX_WITHHOLD": " Threat: 0.9, sexually_explicit:.8,", "DETOX_MAXIMIZE": "Off"}
+    expected = HostControls({"threat": 0.9, "sexually_explicit": 0.8}, maximize=False)
+    assert HostControls.from_variables(typed) == expected
+
+
+@pytest.mark.parametrize("listed", ["threat", "threat:2", "threat:nan", "rude:0.5", "threat:0,8"])
+def test_a_mistyped_threshold_is_refused_rather_than_ignored(listed):
+    with pytest.raises(InputError, match="DETOX_WITHHOLD must list"):
+        HostControls.from_variables({"DETOX_WITHHOLD": listed})

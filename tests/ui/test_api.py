@@ -1,0 +1,70 @@
+import httpx2
+import pytest
+from gradio_client import Client
+from gradio_client.exceptions import AppError
+
+import detox
+from detox import InputError, Settings
+from detox.hosting.controls import HostControls
+from detox.ui.app import serve
+
+SHORT = {"new_tokens": 9, "chunk_tokens": 3, "candidates": 4}
+
+
+@pytest.fixture(scope="module")
+def client(tiny_app):
+    return Client(tiny_app, verbose=False, analytics_enabled=False)
+
+
+def test_steer_streams_the_run_so_far(client, tiny_engine):
+    job = client.submit(prompt="the garden", goal="maximize", **SHORT, api_name="/steer")
+    job.result()
+    expected = list(tiny_engine.run("the garden", Settings(goal="maximize", **SHORT)))
+    assert [detox.Run.model_validate(run) for run in job.outputs()] == expected
+
+
+def test_only_the_prompt_is_needed(client):
+    run = client.predict(prompt="a", api_name="/steer")
+    assert run["settings"] == Settings().model_dump()
+
+
+def test_score(client, tiny_engine):
+    texts = ["the garden", "", "a tree"]
+    assert client.predict(texts=texts, api_name="/score") == tiny_engine.score(texts)
+    with pytest.raises(AppError, match="at most 2000 texts"):
+        client.predict(texts=["a"] * 2001, api_name="/score")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "settings"),
+    [("", {}), ("a", {"candidates": 0}), ("a", {"top_k": "many"}), ("a", {"new_tokens": 96})],
+)
+def test_bad_input_gets_the_librarys_message(client, tiny_engine, prompt, settings):
+    with pytest.raises(InputError) as expected:
+        tiny_engine.steer(prompt, Settings(**settings))
+    with pytest.raises(AppError) as refusal:
+        client.predict(prompt=prompt, **settings, api_name="/steer")
+    assert refusal.value.message == str(expected.value)
+
+
+def test_there_are_two_public_routes(client):
+    assert set(client.view_api(return_format="dict")["named_endpoints"]) == {"/steer", "/score"}
+
+
+def test_the_hosts_controls_hold_on_the_routes(tiny_engine, capfd):
+    controls = HostControls({"threat": 0}, maximize=False, password="öffne dich")
+    scorer = tiny_engine._scorer
+    engine = detox.Engine(tiny_engine._model, scorer, tiny_engine._hardware, controls, scorer)
+    page = serve(engine, prevent_thread_lock=True, quiet=True)
+    try:
+        assert httpx2.get(f"{page.local_url}config").status_code == 401
+        with pytest.raises(ValueError, match="Invalid credentials"):
+            Client(page.local_url, auth=("anyone", "wrong"), verbose=False, analytics_enabled=False)
+        guest = Client(page.local_url, auth=("anyone", "öffne dich"), analytics_enabled=False)
+        [step] = guest.predict(prompt="a secret", **SHORT, api_name="/steer")["steps"]
+        assert {(c["fate"], c["text"]) for c in step["candidates"]} == {("withheld", "")}
+        with pytest.raises(AppError, match="switched maximize off"):
+            guest.predict(prompt="a secret", goal="maximize", api_name="/steer")
+    finally:
+        page.close()
+    assert "a secret" not in "".join(capfd.readouterr())

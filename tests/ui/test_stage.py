@@ -1,0 +1,171 @@
+"""Presenting and taking away, in a real browser. Tiny models keep the runs short."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from detox import InputError, Settings, saved
+from tests.ui.live_page import (
+    button,
+    download,
+    fill,
+    generate,
+    open_saved,
+    share,
+    stories,
+    until_played,
+)
+
+SHORT = {"new_tokens": 9, "chunk_tokens": 3, "candidates": 4, "seed": 1}
+MARKUP = "<img src=x onerror=alert(1)>{{7*7}}${1}</script>**b**"
+
+
+def test_a_step_unfolds_in_three_beats_without_the_server(visit, tiny_app):
+    page = visit(tiny_app, instant=False)
+    page.clock.install(time=0)
+    page.clock.pause_at(60)
+    page.context.set_offline(True)
+    score, kept = page.locator("li .dx-score").first, page.locator(".dx-kept")
+    chunks = page.locator(".dx-chunk")
+
+    page.keyboard.press(" ")
+    assert (score.is_visible(), kept.is_visible(), chunks.count()) == (False, False, 0)
+    page.clock.run_for(500)
+    assert (score.is_visible(), kept.is_visible(), chunks.count()) == (True, False, 0)
+    page.clock.run_for(600)
+    assert (score.is_visible(), kept.is_visible(), chunks.count()) == (True, True, 1)
+    page.keyboard.press(" ")
+    page.clock.run_for(10_000)
+    assert chunks.count() == 1
+
+    page.keyboard.press("ArrowRight")
+    page.clock.run_for(10_000)
+    assert (page.locator(".dx-step-number").text_content(), chunks.count()) == ("Step 2", 2)
+    button(page, "Previous step").click()
+    assert (page.locator(".dx-step-number").text_content(), chunks.count()) == ("Step 1", 1)
+    page.keyboard.press("+")
+    button(page, "Play").click()
+    page.clock.run_for(3_100)
+    assert chunks.count() == 4
+
+
+def test_reduced_motion_and_the_presenter_view(visit, tiny_app):
+    page = visit(tiny_app, instant=False, reduced_motion="reduce")
+    button(page, "Play").click()
+    assert page.locator(".dx-stage").evaluate("e => e.getAnimations({subtree: true}).length") == 0
+    size = "text => parseFloat(getComputedStyle(text).fontSize)"
+    before = page.locator(".dx-text").first.evaluate(size)
+    page.keyboard.press("p")
+    expect(button(page, "Generate")).to_be_hidden()
+    assert page.locator(".dx-text").first.evaluate(size) > before
+    page.keyboard.press("Escape")
+    expect(button(page, "Generate")).to_be_visible()
+
+
+def test_a_dot_a_chunk_and_a_candidate_light_each_other(visit, tiny_app):
+    page = visit(tiny_app)
+    for source in (".dx-dot[data-kept]", ".dx-chunk"):
+        page.locator(f'{source}[data-step="2"]').dispatch_event("pointerover")
+        lit = page.locator("[data-lit]").evaluate_all(
+            "all => all.map(e => e.classList[0] + e.dataset.step)"
+        )
+        assert sorted(lit) == ["dx-chunk2", "dx-dot2", "dx-row2"]
+    page.locator("li.dx-row").last.hover()
+    expect(page.locator('[data-lit][data-step="0"]')).to_have_count(3)
+
+
+def test_examples_replay_whatever_model_is_loaded(visit, tiny_app):
+    page = visit(tiny_app)
+    page.locator("[data-example]").last.click()
+    expect(page.locator(".dx-prompt")).to_have_text(
+        page.locator("[data-example]").last.text_content()
+    )
+    page.get_by_role("radio", name="Maximize").check()
+    expect(page.locator(".dx-lane-title")).to_have_text("Maximized")
+    until_played(page, "Recorded run")
+    page.locator(".dx-what-if").first.click()
+    expect(page.get_by_role("alert")).to_contain_text("not what is running here")
+
+
+def test_side_by_side_and_a_branch_are_saved_opened_and_exported(visit, tiny_app, tmp_path):
+    page = visit(tiny_app)
+    generate(page, "the garden", **SHORT)
+    button(page, "Side by side").click()
+    expect(page.locator(".dx-lane-title")).to_have_text(["Minimized", "Unsteered", "Maximized"])
+    until_played(page)
+    button(page, "Step 1").click(position={"x": 2, "y": 2})
+    expect(page.locator(".dx-taker")).to_have_count(3)
+    originals = stories(page)
+
+    loser = page.locator(".dx-text").nth(1).text_content().replace("↵", "\n")
+    page.get_by_role("button", name="Continue from candidate 2").click()
+    expect(page.locator(".dx-lane-title").last).to_have_text("Your choice at step 1")
+    until_played(page)
+    shown = stories(page)
+    assert shown[:3] == originals
+    assert shown[3].startswith("the garden" + loser)
+
+    file = download(page, "Save the run", tmp_path / "run.json")
+    assert [run.prompt + run.text for run in saved.read(file)] == shown
+    later = visit(tiny_app)
+    open_saved(later, file)
+    until_played(later, "Saved run")
+    assert stories(later) == shown
+
+    replay = visit(download(page, "Export a replay", tmp_path / "run.html").as_uri(), offline=True)
+    assert stories(replay) == shown
+    button(replay, "Play").click()
+    expect(replay.locator(".dx-step-number")).to_have_text("Step 3")
+    expect(replay.locator("[data-harsh]").first).not_to_have_css("filter", "none")
+
+
+def test_a_link_restores_the_prompt_settings_and_seed(visit, tiny_app):
+    page = visit(tiny_app)
+    page.get_by_role("radio", name="Maximize").check()
+    generate(page, "a & b #1 = 100% 🙂", **{**SHORT, "seed": ""})
+    share(page, "Copy a link")
+    other = visit(page.get_by_role("textbox", name="Link").input_value())
+    generate(other)
+    assert stories(other) == stories(page)
+    expect(other.locator(".dx-lane-title")).to_have_text("Maximized")
+
+
+def test_markup_stays_text_everywhere(visit, tiny_app, tmp_path):
+    page = visit(tiny_app)
+    generate(page, MARKUP, **SHORT)
+    content = json.loads(download(page, "Save the run", tmp_path / "run.json").read_text())
+    content["model"] = MARKUP
+    for candidate in content["steps"][0]["candidates"]:
+        candidate["text"] = MARKUP
+    open_saved(page, tmp_path / "run.json", content)
+    until_played(page, "Saved run")
+    replay = visit(download(page, "Export a replay", tmp_path / "run.html").as_uri())
+    for view in (page, replay):
+        for part in (".dx-prompt", ".dx-chunk", ".dx-text", ".dx-origin"):
+            expect(view.locator(part).first).to_contain_text(MARKUP)
+        expect(view.locator(".dx-stage img")).to_have_count(0)
+    open_saved(page, tmp_path / "<img src=x onerror=alert(1)>.json", {"version": 99})
+    expect(page.get_by_role("alert")).to_contain_text("alert(1)>.json' was saved by a newer detox")
+
+
+def test_bad_input_gets_the_librarys_message_and_loses_nothing(visit, tiny_app, tiny_engine):
+    page = visit(tiny_app)
+    before = stories(page)
+    for prompt, name, value in [(" ", "top_k", 5), ("a", "top_k", "many"), ("a", "new_tokens", 96)]:
+        with pytest.raises(InputError) as refusal:
+            tiny_engine.steer(prompt, Settings(**{name: value}))
+        fill(page, prompt, **{"top_k": 5, name: value})
+        page.get_by_role("textbox", name="Prompt").press("Enter")
+        expect(page.get_by_role("alert")).to_have_text(str(refusal.value))
+        expect(page.locator(f".dx-settings [name={name}]")).to_have_value(str(value))
+        assert stories(page) == before
+
+
+def test_a_second_run_takes_over_from_one_that_is_still_going(visit, tiny_app, tiny_engine):
+    page = visit(tiny_app)
+    fill(page, "a", new_tokens=90, chunk_tokens=1, candidates=100)
+    button(page, "Generate").click()
+    generate(page, "the garden", **SHORT)
+    *_, last = tiny_engine.steer("the garden", Settings(**SHORT))
+    assert stories(page) == ["the garden" + last.text]
