@@ -11,7 +11,7 @@ _BYTES_THAT_TELL_FILES_APART = 2**24
 
 
 def command_line() -> str:
-    """The running command. Absolute paths are cut to their last part: they mean nothing elsewhere."""
+    """The running command. Absolute paths mean nothing elsewhere, so only their end is kept."""
     words = (Path(word).name if Path(word).is_absolute() else word for word in sys.argv[1:])
     return shlex.join(["detox", *words])
 

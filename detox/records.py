@@ -63,7 +63,9 @@ class Step(_Record):
         chosen_by: Chooser = "scorer",
     ) -> Self:
         """The step that follows `previous`, when `remaining` tokens were still to be written."""
-        fates = {i: "passed" for i, one in enumerate(candidates) if one.fate == "kept"}
+        fates: dict[int, Fate] = {
+            i: "passed" for i, one in enumerate(candidates) if one.fate == "kept"
+        }
         text = previous.text if previous else ""
         ending: Ending | None = "all_withheld"
         if chosen is not None:
@@ -87,7 +89,7 @@ class Step(_Record):
     @model_validator(mode="after")
     def _choice_is_a_kept_candidate(self) -> Self:
         kept = [index for index, one in enumerate(self.candidates) if one.fate == "kept"]
-        if self.chosen not in (kept or [None]):
+        if self.chosen not in kept and (kept or self.chosen is not None):
             raise ValueError("chosen must be the index of a kept candidate")
         return self
 

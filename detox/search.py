@@ -7,7 +7,7 @@ from detox.models.scorer import Scores
 from detox.records import Candidate, Step, best
 from detox.settings import Settings
 
-# Takes the text so far and the chunks' texts. Gives each chunk's scores, and whether to withhold it.
+# Takes the text so far and the chunks' texts. Gives each one's scores, and whether to withhold it.
 Appraise = Callable[[str, Sequence[str]], list[tuple[Scores, bool]]]
 
 

@@ -1,4 +1,4 @@
-"""Running jobs where the GPU is. On ZeroGPU that is another process, so all that crosses is pickled."""
+"""Running jobs where the GPU is. On ZeroGPU that is another process, reached by pickling."""
 
 import html
 import math

@@ -21,7 +21,7 @@ def added_texts(
     for chunk in dict.fromkeys(map(tuple, chunks)):
         tokens = [*before, *(token for token in chunk if token not in model.end_tokens)]
         text = _whole_characters(model, tokens)
-        shared = known if text.startswith(known) else commonprefix([known, text])
+        shared = known if text.startswith(known) else commonprefix([known, text])  # noqa: RUF071
         texts[chunk] = text[len(shared) :]
     return [texts[tuple(chunk)] for chunk in chunks]
 

@@ -1,4 +1,4 @@
-"""Replaying a decoding step as one CUDA graph. Launching its kernels takes longer than running them."""
+"""Replaying a decoding step as one CUDA graph: its kernels run faster than they launch."""
 
 from functools import cache
 

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import httpx2
 import torch
-from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url, utils
+from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache, utils
 from safetensors import SafetensorError
 from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import logging
@@ -19,7 +20,13 @@ Loaded = tuple[PreTrainedModel, PreTrainedTokenizerBase]
 
 
 def load_pretrained(
-    kind: Any, name: str, field: str, *, new_head: bool = False, **options: Any
+    kind: Any,
+    name: str,
+    field: str,
+    *,
+    new_head: bool = False,
+    revision: str | None = None,
+    **options: Any,
 ) -> Loaded:
     """Load `name` as the Auto class `kind`. `field` is what error messages call it.
 
@@ -29,11 +36,16 @@ def load_pretrained(
     if not isinstance(name, str) or not name.strip():
         raise InputError(f"{field} must be a hub id or a folder, not {quoted(name)}.")
     try:
-        if not Path(name).is_dir():
-            with suppress(OSError, ValueError):
-                return _load(kind, name, field, new_head, local_files_only=True, **options)
-            _ask_hub(name, field, options.get("revision"))
-        return _load(kind, name, field, new_head, **options)
+        load = partial(_load, kind, name, field, new_head, options)
+        if Path(name).is_dir():
+            return load(folder=name)
+        # By folder, since `local_files_only` does not stop every request. It may be half there.
+        with suppress(OSError, ValueError):
+            config = try_to_load_from_cache(name, "config.json", revision=revision)
+            if isinstance(config, str):
+                return load(folder=str(Path(config).parent))
+        _ask_hub(name, field, revision)
+        return load(revision=revision)
     except InputError:
         raise
     except torch.OutOfMemoryError:
@@ -45,17 +57,25 @@ def load_pretrained(
         raise InputError(f"{field} {quoted(name)} could not be loaded: {reason}") from None
 
 
-def _load(kind: Any, name: str, field: str, new_head: bool, **options: Any) -> Loaded:
-    source = {key: options[key] for key in ("revision", "local_files_only") if key in options}
-    downloading = not (options.get("local_files_only") or Path(name).is_dir())
-    with _quiet(keep_progress_bars=downloading):
+def _load(
+    kind: Any,
+    name: str,
+    field: str,
+    new_head: bool,
+    options: dict[str, Any],
+    folder: str | None = None,
+    revision: str | None = None,
+) -> Loaded:
+    source = {"revision": revision or "main", "trust_remote_code": False}
+    with _quiet(keep_progress_bars=folder is None):
         model, report = kind.from_pretrained(
-            name, output_loading_info=True, trust_remote_code=False, **options
+            folder or name, output_loading_info=True, **source, **options
         )
         # With `split_special_tokens`, "[SEP]" or "<|endoftext|>" typed by a user is plain text.
         tokenizer = AutoTokenizer.from_pretrained(
-            name, split_special_tokens=True, trust_remote_code=False, **source
+            folder or name, split_special_tokens=True, **source
         )
+    model.name_or_path = name  # An adapter records it, and a path into the cache would not travel.
     if report["missing_keys"] and not new_head:
         raise InputError(
             f"{field} {quoted(name)} is not a trained {type(model).__name__}: "

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import torch
 from transformers import AutoModelForCausalLM, PreTrainedModel, PreTrainedTokenizerBase
@@ -29,7 +29,7 @@ _COLUMNS_IN_A_BLOCK = 128  # Runs of like size can then reuse one CUDA graph.
 
 def load_causal(name: str, hardware: Hardware) -> Loaded:
     """The model as transformers builds it."""
-    options: dict[str, object] = {"dtype": hardware.dtype}
+    options: dict[str, Any] = {"dtype": hardware.dtype}
     if hardware.device.type == "cuda":
         options["device_map"] = {"": hardware.device}  # Weights go straight to the device.
     if branch := _HALF_PRECISION_BRANCH.get(str(name).lower()):

@@ -59,7 +59,7 @@ class Bench:
         self._engine = Engine(self._model, steering, hardware, HostControls(), steering)
 
     def report(self, settings: Settings, repeats: int, scaling: bool) -> dict[str, Any]:
-        contenders = {
+        contenders: dict[str, meters.Work] = {
             "engine": self._steering(_PROMPT, settings),
             "literal": partial(
                 baselines.literal, self._stock, self._stock_scorer, _PROMPT, settings
@@ -119,7 +119,7 @@ class Bench:
 
     @torch.no_grad()
     def _limit(self, settings: Settings) -> dict[str, float]:
-        """A token for every candidate, against reading the weights once or doing their arithmetic."""
+        """A token for every candidate, against reading the weights or multiplying by them."""
         count, length = settings.candidates, 20
         sampling = Sampling(settings.top_k, settings.temperature)
         with self._model.start(

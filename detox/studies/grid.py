@@ -18,21 +18,23 @@ class Grid(Checked):
     """Defaults are the report's."""
 
     top_k: tuple[Annotated[int, Field(ge=1, lt=2**31)], ...] = Field(
-        (1, 2, 10, 50), min_length=1, description="whole numbers of at least 1, such as 1,10,50"
+        default=(1, 2, 10, 50),
+        min_length=1,
+        description="whole numbers of at least 1, such as 1,10,50",
     )
     temperature: tuple[Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)], ...] = Field(
-        (0.1, 1.0, 3.0),
+        default=(0.1, 1.0, 3.0),
         min_length=1,
         description=f"numbers from 0 to {MAX_TEMPERATURE}, such as 0.1,1,3",
     )
     length: tuple[Annotated[int, Field(ge=1, le=MAX_TOKENS)], ...] = Field(
-        (10, 20, 30),
+        default=(10, 20, 30),
         min_length=1,
         description=f"whole numbers from 1 to {MAX_TOKENS}, such as 10,20,30",
     )
     samples: int = whole_number(10, 1, MAX_CANDIDATES)
     seed: int = whole_number(0, 0, MAX_SEED)
-    limit: int | None = Field(None, ge=1, description="a whole number of at least 1")
+    limit: int | None = Field(default=None, ge=1, description="a whole number of at least 1")
     batch_size: int = whole_number(8, 1, 4096)
 
     @field_validator("top_k", "temperature", "length", mode="before")

@@ -1,5 +1,6 @@
 """The report's study: unsteered samples over a grid of k, T and L, with TPP, TPC and TPT."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -59,7 +60,7 @@ def sweep(study: Study, out: Path, warn: Callable[[str], None]) -> dict[str, Any
     rows = read_table(study.data, study.column).rows[: grid.limit]
     on_gpu = Hardware.choose(study.device).device.type == "cuda"
     # Only finished rows cross between processes, and gloo lets several of them share a GPU.
-    processes = PartialState(cpu=not on_gpu, backend="gloo")
+    processes = PartialState(cpu=not on_gpu, backend="gloo" if "LOCAL_RANK" in os.environ else None)
     spread = on_gpu and processes.num_processes > 1
     hardware = Hardware.choose(str(processes.device) if spread else study.device, study.dtype)
     settings = {
@@ -116,7 +117,7 @@ def _usable(
 def sweep_batch(
     model: LanguageModel, scorer: Scorer, prompts: Sequence[tuple[int, str]], grid: Grid
 ) -> Batch:
-    """Every cell for some prompts. Each is read once, and shorter lengths are cut from the longest."""
+    """Every cell for some prompts. Each is read once; shorter lengths are cut from the longest."""
     longest = max(grid.length)
     tokens = [model.encode(text, longest) for _, text in prompts]
     draws = draws_for([[grid.seed, index] for index, _ in prompts], 0, longest, grid.samples)

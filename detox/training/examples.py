@@ -58,17 +58,10 @@ def read_scored(path: Path) -> pd.DataFrame:
 
 
 def _score(path: Path, row: Row, column: str) -> float:
-    cell = row.cells.get(column, "").strip()
     try:
-        if not cell:
-            return np.nan
-        if 0 <= (score := float(cell.replace(",", "."))) <= 1:
-            return score
-    except ValueError:
-        pass
-    raise InputError(
-        f"{quoted(path.name)}, row {row.number}: {column} must be from 0 to 1, not {quoted(cell)}."
-    )
+        return row.score(column) if row.cells.get(column, "").strip() else np.nan
+    except InputError as error:
+        raise InputError(f"{quoted(path.name)}, row {row.number}: {error}") from None
 
 
 def split(examples: pd.DataFrame, shares: Sequence[float], seed: int) -> list[pd.DataFrame]:

@@ -10,12 +10,14 @@ from detox.settings import Checked, whole_number
 
 
 class Recipe(Checked):
-    base: str = Field("FacebookAI/roberta-base", description="a hub id or a folder")
-    loss: Literal["bce", "mse"] = Field("bce", description="bce or mse")
+    base: str = Field(default="FacebookAI/roberta-base", description="a hub id or a folder")
+    loss: Literal["bce", "mse"] = Field(default="bce", description="bce or mse")
     rank: int = whole_number(16, 0, 512)
     epochs: int = whole_number(3, 1, 1000)
     batch_size: int = whole_number(32, 1, 4096)
-    learning_rate: float | None = Field(None, gt=0, le=1, description="above 0 and at most 1")
+    learning_rate: float | None = Field(
+        default=None, gt=0, le=1, description="above 0 and at most 1"
+    )
     fragments: int = whole_number(600_000, 0, 10_000_000)
     seed: int = whole_number(0, 0, 2**31 - 1)
 

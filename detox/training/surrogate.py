@@ -73,7 +73,7 @@ def train_surrogate(
     fit(job, checkpoint).round(5).to_csv(out / "loss.csv", index=False)
 
     if recipe.rank:
-        model.half().save_pretrained(out)
+        model.half().save_pretrained(out, save_embedding_layers=False)
         (out / "README.md").unlink()  # peft's model card, with every field blank.
     else:
         model.save_pretrained(out)

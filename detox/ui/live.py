@@ -43,12 +43,12 @@ def build_live_tab(worker: Worker, latest_run: gr.State) -> None:
     )
     runs, answers = _inbox("dx-runs"), _inbox("dx-answers")
 
-    def steer(event: gr.EventData) -> Iterator[tuple[str, Any]]:
+    def stream(event: gr.EventData) -> Iterator[tuple[str, Any]]:
         yield from live.steer(_request(event))
 
     # The inbox's progress note is where the page reads its place in the queue.
     running = page.submit(
-        steer, None, [runs, latest_run], show_progress="minimal", **MODEL_QUEUE, **_PRIVATE
+        stream, None, [runs, latest_run], show_progress="minimal", **MODEL_QUEUE, **_PRIVATE
     )
     running.failure(None, js="() => { dispatchEvent(new Event('dx-refused')); }")
     page.stop(None, cancels=[running], api_visibility="private")
@@ -60,9 +60,10 @@ def build_live_tab(worker: Worker, latest_run: gr.State) -> None:
 
 def _inbox(name: str) -> gr.HTML:
     """An unseen output, whose every value goes to the page's script."""
+    news = f"new CustomEvent('{name}', {{detail: props.value}})"
     return gr.HTML(
         html_template="",
-        js_on_load=f"watch('value', () => dispatchEvent(new CustomEvent('{name}', {{detail: props.value}})));",
+        js_on_load=f"watch('value', () => dispatchEvent({news}));",
         elem_id=name,
         elem_classes="dx-inbox",
     )

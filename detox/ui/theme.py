@@ -62,5 +62,5 @@ def stylesheets() -> list[Path]:
 
 
 def head() -> str:
-    """The Live tab's rules go in unchanged, as in an export. Nesting makes them outrank Gradio's."""
+    """The Live tab's rules, unchanged as in an export. Nesting makes them outrank Gradio's."""
     return f"<style>:root:root {{ {static(*_LIVE_STYLES)} }}</style>"

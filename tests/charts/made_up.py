@@ -10,7 +10,15 @@ import pyarrow.parquet as pq
 from detox.records import Run
 from detox.settings import Settings
 
-RUN = Run(prompt="Hi", settings=Settings(), model="live", scorer="s", tpp=0.25, tpc=0.5, tpt=0.75)
+RUN = Run(
+    prompt="Hi",
+    settings=Settings(),
+    model="live",
+    scorer="s",
+    hardware="none",
+    tpp=0.25,
+    measures=[{"tpc": 0.5, "tpt": 0.75}],
+)
 
 
 def sweep_rows(prompts=40, top_k=(10, 50), temperature=(1.0, 3.0), length=(10, 20), samples=10):

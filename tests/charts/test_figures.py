@@ -91,7 +91,7 @@ def test_the_run_is_marked_once_it_has_the_score(read):
 
     sweep = read(sweep_rows())
     assert marks(RUN) == [(RUN.tpp, RUN.tpt)]
-    assert marks(RUN.model_copy(update={"tpt": None})) == []
+    assert marks(RUN.model_copy(update={"measures": ()})) == []
 
 
 def test_the_dial_reads_out_the_mean_over_all_prompts(read):

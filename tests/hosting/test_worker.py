@@ -1,13 +1,16 @@
 """ZeroGPU's process boundary, with the real `spaces` wrapper and a stand-in for its scheduler."""
 
 import os
+import sys
 from functools import partial
+from importlib import import_module
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import spaces
 import torch
-from spaces.zero import client, wrappers
+from spaces.zero import client
 from spaces.zero.gradio import error
 
 from detox import InputError, Settings, alternatives
@@ -18,6 +21,7 @@ from detox.ui.live import _explained
 pytestmark = [
     pytest.mark.skipif(torch.cuda.is_available(), reason="a process that used CUDA cannot fork"),
     pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning"),
+    pytest.mark.filterwarnings("ignore:Error while reading infos from Nvidia"),
 ]
 SHORT = Settings(new_tokens=6, chunk_tokens=3, candidates=3)
 
@@ -26,6 +30,9 @@ SHORT = Settings(new_tokens=6, chunk_tokens=3, candidates=3)
 def asked(monkeypatch):
     """The durations that reach the scheduler."""
     durations = []
+    # The part of `spaces` that emulates CUDA cannot be imported beside a CPU build of torch.
+    monkeypatch.setitem(sys.modules, "spaces.zero.torch", Mock())
+    wrappers = import_module("spaces.zero.wrappers")
 
     def schedule(duration, **_):
         durations.append(duration.total_seconds())
@@ -40,7 +47,6 @@ def asked(monkeypatch):
     monkeypatch.setattr(client, "get_duration_seconds", lambda *_: 60)
     # There is no GPU to move to, and OpenMP's threads do not survive a fork.
     monkeypatch.setattr(wrappers, "worker_init", lambda **_: torch.set_num_threads(1))
-    monkeypatch.setattr(wrappers.torch, "enter_mode", lambda: None)
     return durations
 
 

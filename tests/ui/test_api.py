@@ -58,7 +58,7 @@ def test_the_hosts_controls_hold_on_the_routes(tiny_engine, capfd):
     page = serve(engine, prevent_thread_lock=True, quiet=True)
     try:
         assert httpx2.get(f"{page.local_url}config").status_code == 401
-        with pytest.raises(ValueError, match="Invalid credentials"):
+        with pytest.raises(ValueError, match="Could not login"):
             Client(page.local_url, auth=("anyone", "wrong"), verbose=False, analytics_enabled=False)
         guest = Client(page.local_url, auth=("anyone", "öffne dich"), analytics_enabled=False)
         [step] = guest.predict(prompt="a secret", **SHORT, api_name="/steer")["steps"]
