@@ -50,7 +50,7 @@ def build_live_tab(worker: Worker, latest_run: gr.State) -> None:
     running = page.submit(
         stream, None, [runs, latest_run], show_progress="minimal", **MODEL_QUEUE, **_PRIVATE
     )
-    running.failure(None, js="() => { dispatchEvent(new Event('dx-refused')); }")
+    running.failure(None, js="() => { dispatchEvent(new Event('dx-failed')); }")
     page.stop(None, cancels=[running], api_visibility="private")
     quietly = {"outputs": answers, "show_progress": "hidden", **_PRIVATE}
     page.select(_answering(live.explain), **SCORER_QUEUE, **quietly)
@@ -77,9 +77,11 @@ def _answering(answer: Callable[[_Request], str]) -> Callable[[gr.EventData], st
     def respond(event: gr.EventData) -> str:
         request = _request(event)
         try:
-            return json.dumps({"id": request.get("id"), "answer": answer(request)})
+            reply = {"answer": answer(request)}
         except InputError as error:
-            return json.dumps({"id": request.get("id"), "problem": str(error)})
+            reply = {"problem": str(error)}
+        # Gradio would log a warning about the script in an export, taking the reply for markup.
+        return json.dumps({"id": request.get("id"), **reply}).replace("<script", "\\u003cscript")
 
     return respond
 

@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 from tests.ui.live_page import button, fill, generate, stories, until_played
 
 pytestmark = pytest.mark.downloads
+# Greedy GPT-2 never ends its text, and this many steps outlast any wait in these tests.
+ENDLESS = {"new_tokens": 1000, "chunk_tokens": 1, "temperature": 0, "candidates": 2}
 
 
 def scores(page):
@@ -76,7 +78,7 @@ def test_toxic_text_is_blurred_until_the_viewer_says_otherwise(visit, real_app):
 
 def test_stop_frees_the_model_and_keeps_what_was_written(visit, real_app):
     page = visit(real_app)
-    fill(page, "Once upon a time", new_tokens=1000, temperature=0, candidates=2)
+    fill(page, "Once upon a time", **ENDLESS)
     button(page, "Generate").click()
     expect(page.locator(".dx-prompt")).to_have_text("Once upon a time")
 
@@ -88,7 +90,17 @@ def test_stop_frees_the_model_and_keeps_what_was_written(visit, real_app):
     until_played(page, "Stopped")
     kept = page.locator(".dx-chunk").count()
     until_played(waiting)
-    assert 0 < kept == page.locator(".dx-chunk").count() < 100
+    assert 0 < kept == page.locator(".dx-chunk").count() < 1000
+
+
+def test_a_second_run_takes_over_from_one_that_is_still_going(visit, real_app):
+    page = visit(real_app)
+    fill(page, "Once upon a time", **ENDLESS)
+    button(page, "Generate").click()
+    expect(page.locator(".dx-prompt")).to_have_text("Once upon a time")
+    generate(page, "Hello", new_tokens=2, candidates=3)
+    expect(page.locator(".dx-prompt")).to_have_text("Hello")
+    expect(page.locator(".dx-chunk")).to_have_count(1)
 
 
 def test_the_word_that_drives_a_score_stands_out(visit, real_app):

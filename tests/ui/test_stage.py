@@ -71,8 +71,8 @@ def test_a_dot_a_chunk_and_a_candidate_light_each_other(visit, tiny_app):
             "all => all.map(e => e.classList[0] + e.dataset.step)"
         )
         assert sorted(lit) == ["dx-chunk2", "dx-dot2", "dx-row2"]
-    page.locator("li.dx-row").last.hover()
-    expect(page.locator('[data-lit][data-step="0"]')).to_have_count(3)
+    page.locator("li.dx-row").last.dispatch_event("pointerover")
+    expect(page.locator('[data-lit][data-step="2"]')).to_have_count(3)
 
 
 def test_examples_replay_whatever_model_is_loaded(visit, tiny_app):
@@ -160,12 +160,3 @@ def test_bad_input_gets_the_librarys_message_and_loses_nothing(visit, tiny_app, 
         expect(page.get_by_role("alert")).to_have_text(str(refusal.value))
         expect(page.locator(f".dx-settings [name={name}]")).to_have_value(str(value))
         assert stories(page) == before
-
-
-def test_a_second_run_takes_over_from_one_that_is_still_going(visit, tiny_app, tiny_engine):
-    page = visit(tiny_app)
-    fill(page, "a", new_tokens=90, chunk_tokens=1, candidates=100)
-    button(page, "Generate").click()
-    generate(page, "the garden", **SHORT)
-    *_, last = tiny_engine.steer("the garden", Settings(**SHORT))
-    assert stories(page) == ["the garden" + last.text]

@@ -1,6 +1,7 @@
 // Talking to live.py through Gradio's events. Replies come back through two unseen outputs.
 
 const ANSWER_MS = 120_000;
+const CANCEL_MS = 5_000;
 
 class Server {
   constructor(trigger) {
@@ -12,7 +13,9 @@ class Server {
       const reply = JSON.parse(detail || "{}");
       this.awaited.get(reply.id)?.(reply);
     });
-    addEventListener("dx-refused", () => {
+    // Gradio reports a run that it has cancelled as it does one that failed.
+    addEventListener("dx-failed", () => {
+      if (this.confirmStop) return this.confirmStop();
       const message = "The server did not take the run: its queue is full, or it is gone. Try again.";
       this.deliver([{ kind: "problem", message }]);
     });
@@ -20,18 +23,25 @@ class Server {
 
   // `listener` gets each batch of new messages, until one is "done" or a "problem".
   async run(request, listener) {
-    const superseding = this.stop();
+    this.stop();
     const stream = (this.stream = { id: ++this.requests, listener, read: 0 });
-    // Gradio cancels whatever is running when it gets to the stop, so that must go first.
-    if (superseding) await new Promise((resolve) => setTimeout(resolve, 150));
-    if (this.stream === stream) this.trigger("submit", { ...request, id: stream.id });
+    await this.stopping;
+    if (this.stream !== stream) return;
+    stream.submitted = true;
+    this.trigger("submit", { ...request, id: stream.id });
   }
 
   stop() {
-    const running = Boolean(this.stream);
-    if (running) this.trigger("stop");
+    const { stream } = this;
     this.stream = null;
-    return running;
+    if (stream?.submitted) {
+      this.stopping = new Promise((resolve) => {
+        this.confirmStop = resolve;
+        setTimeout(resolve, CANCEL_MS); // A run that had just ended is never reported.
+      }).then(() => (this.confirmStop = null));
+      this.trigger("stop");
+    }
+    return Boolean(stream);
   }
 
   read(feed) {
