@@ -86,7 +86,8 @@ class SharedPrefix:
 
     def _distinct(self, tokens: torch.Tensor) -> tuple[list[int] | slice, list[int] | slice]:
         """The forks to compute, and each fork's place among them: equal ones share their work."""
-        if len(tokens) > 1 or self._device.type != "cpu":
+        # A graph has one width, and on a GPU the comparing would cost more than it saves.
+        if len(tokens) > 1 or self._device.type != "cpu" or isinstance(self._cache, GraphedCache):
             return slice(None), slice(None)
         parents = self._paths[-1].tolist() if self._paths else [0] * tokens.shape[1]
         nodes = list(zip(parents, tokens[0].tolist(), strict=True))

@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -97,6 +98,13 @@ def test_an_interrupted_sweep_loses_only_the_batch_in_hand(study, table, tmp_pat
     assert [path.name for path in tmp_path.iterdir()] == ["sweep.parquet"]
     with pytest.raises(InputError, match=r"other settings \(samples\)"):
         sweep(replace(study, grid=GRID.replace(samples=2)), out, pytest.fail)
+
+
+def test_format_1_opens_whole():
+    # Never regenerate this file: every later release must open it as it is.
+    stored = read_sweep(Path(__file__).parents[1] / "formats" / "sweep-1.parquet")
+    assert len(stored.cells) == 8
+    assert all(samples.counts.tolist() == [2, 2, 2] for samples in stored.cells.values())
 
 
 def test_someone_elses_file_is_not_overwritten(study, tmp_path):
