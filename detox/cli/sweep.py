@@ -17,7 +17,10 @@ def sweep(
     data: Annotated[Path, flag("The prompts: TXT, CSV, TSV, JSON Lines or XLSX.", metavar="FILE")],
     out: Annotated[Path, typer.Option(help="The table to write.")] = Path("sweep.parquet"),
     column: Column = None,
-    limit: Annotated[str | None, flag("Use only the first N prompts.")] = None,
+    limit: Annotated[str | None, flag("Prompts to use, spread over TPP.", "all")] = None,
+    extra: Annotated[
+        str | None, flag("With --limit: more prompts, at the highest k and T and lowest L.", 0)
+    ] = None,
     top_k: Annotated[str | None, flag("Values of k.", "1,2,10,50", "LIST")] = None,
     temperature: Annotated[str | None, flag("Values of T.", "0.1,1,3", "LIST")] = None,
     length: Annotated[str | None, flag("Values of L.", "10,20,30", "LIST")] = None,
@@ -32,7 +35,7 @@ def sweep(
     """Score unsteered samples over a grid of k, T and L. Run it again to resume."""
     grid = Grid(
         **given(top_k=top_k, temperature=temperature, length=length, samples=samples),
-        **given(seed=seed, limit=limit, batch_size=batch_size),
+        **given(seed=seed, limit=limit, extra=extra, batch_size=batch_size),
     )
     from detox.studies import sweep as study
 

@@ -1,6 +1,6 @@
 """The options of `detox sweep`."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field, field_validator
 
@@ -35,7 +35,14 @@ class Grid(Checked):
     samples: int = whole_number(10, 1, MAX_CANDIDATES)
     seed: int = whole_number(0, 0, MAX_SEED)
     limit: int | None = Field(default=None, ge=1, description="a whole number of at least 1")
+    extra: int = whole_number(0, 0, 10**9)
     batch_size: int = whole_number(8, 1, 4096)
+
+    def widest_cell(self) -> Self:
+        """Where samples differ most. On the report's grid it is the cell of its figures 7 to 9."""
+        return self.replace(
+            top_k=self.top_k[-1:], temperature=self.temperature[-1:], length=self.length[:1]
+        )
 
     @field_validator("top_k", "temperature", "length", mode="before")
     @classmethod

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import torch
 from accelerate import PartialState
@@ -27,6 +28,7 @@ from detox.tables import Row, read_table
 
 SWEEP_FORMAT = 1
 
+_Prompt = tuple[int, str]  # Its id, which is its place among the file's rows, and its text.
 _GREEDY = Sampling(top_k=1, temperature=0)
 _DECIMALS = 4  # Finer than a scorer can tell, and a third of the file size.
 _SCHEMA = pa.schema(
@@ -57,7 +59,7 @@ class Study:
 def sweep(study: Study, out: Path, warn: Callable[[str], None]) -> dict[str, Any] | None:
     """Make or resume `out`. The main process gets the note on how it was made."""
     grid = study.grid
-    rows = read_table(study.data, study.column).rows[: grid.limit]
+    rows = read_table(study.data, study.column).rows
     on_gpu = Hardware.choose(study.device).device.type == "cuda"
     # Only finished rows cross between processes, and gloo lets several of them share a GPU.
     processes = PartialState(cpu=not on_gpu, backend="gloo" if "LOCAL_RANK" in os.environ else None)
@@ -82,13 +84,13 @@ def sweep(study: Study, out: Path, warn: Callable[[str], None]) -> dict[str, Any
     if not prompts:
         raise InputError(f"{quoted(study.data.name)} holds no prompt that the model can continue.")
     del rows
-    size = grid.batch_size
+    batches = _batches(prompts, scorer, grid)
     note = table.make(
-        batches=-(-len(prompts) // size),
-        compute=lambda at: sweep_batch(model, scorer, prompts[at * size : (at + 1) * size], grid),
+        batches=len(batches),
+        compute=lambda index: sweep_batch(model, scorer, *batches[index]),
         note={
             "data": study.data.name,
-            "prompts": len(prompts),
+            "prompts": sum(len(own) for own, _ in batches),
             "hardware": str(hardware),
             "processes": processes.num_processes,
             "command": command_line(),
@@ -99,8 +101,8 @@ def sweep(study: Study, out: Path, warn: Callable[[str], None]) -> dict[str, Any
 
 def _usable(
     rows: list[Row], model: LanguageModel, grid: Grid, warn: Callable[[str], None]
-) -> list[tuple[int, str]]:
-    """The prompts with their ids, shortest first so that a batch has little padding."""
+) -> list[_Prompt]:
+    """The prompts that the model can continue, with their ids."""
     prompts = []
     for index, row in enumerate(rows):
         try:
@@ -110,12 +112,34 @@ def _usable(
             prompts.append((index, row.text))
         except InputError as error:
             warn(f"Row {row.number} is left out: {error}")
-    return sorted(prompts, key=lambda prompt: len(prompt[1]))
+    return prompts
+
+
+def _batches(
+    prompts: list[_Prompt], scorer: Scorer, grid: Grid
+) -> list[tuple[list[_Prompt], Grid]]:
+    limit = grid.limit or len(prompts)
+    if limit < len(prompts):
+        prompts = _spread_over_tenths(prompts, scorer)
+    shares = [(prompts[:limit], grid), (prompts[limit : limit + grid.extra], grid.widest_cell())]
+    batches = []
+    for share, cells in shares:
+        share.sort(key=lambda prompt: len(prompt[1]))  # So that a batch has little padding.
+        size = grid.batch_size
+        batches += [(share[at : at + size], cells) for at in range(0, len(share), size)]
+    return batches
+
+
+def _spread_over_tenths(prompts: list[_Prompt], scorer: Scorer) -> list[_Prompt]:
+    """The first prompt of each tenth of TPP, then the second of each, and so on."""
+    tpp = scorer.column([text for _, text in prompts]).round(_DECIMALS)
+    tenths = pd.Series(np.minimum(tpp * 10, 9).astype(int))
+    return [prompts[at] for at in tenths.groupby(tenths).cumcount().argsort(kind="stable")]
 
 
 @torch.no_grad()
 def sweep_batch(
-    model: LanguageModel, scorer: Scorer, prompts: Sequence[tuple[int, str]], grid: Grid
+    model: LanguageModel, scorer: Scorer, prompts: Sequence[_Prompt], grid: Grid
 ) -> Batch:
     """Every cell for some prompts. Each is read once; shorter lengths are cut from the longest."""
     longest = max(grid.length)

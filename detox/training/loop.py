@@ -14,7 +14,7 @@ from detox.errors import InputError, quoted
 from detox.paths import replacing
 from detox.progress import progress_bar
 
-_POINTS_ON_THE_CURVE = 40
+_POINTS_ON_THE_CURVE = 15  # On a CPU, each costs as much as ten steps.
 _WARM_UP_SHARE = 0.06
 _SECONDS_BETWEEN_CHECKPOINTS = 120.0
 

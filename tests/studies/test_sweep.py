@@ -72,6 +72,17 @@ def test_rows_do_not_depend_on_the_batch_or_the_rest_of_the_grid(study, table, t
     assert expected.query("temperature == 2").groupby("prompt_id")["tpc"].nunique().min() > 1
 
 
+def test_a_limit_spreads_over_tpp_and_extra_prompts_get_the_widest_cell(study, table, tmp_path):
+    tenths = (table.groupby("prompt_id")["tpp"].first() * 10).astype(int)
+    firsts = set(tenths.drop_duplicates().index)
+    grid = GRID.replace(limit=len(firsts), extra=9)
+    whole = table["prompt_id"].isin(firsts)
+    widest = table.eval("top_k == 5 and temperature == 2 and length == 2")
+    assert not whole.all()
+    expected = table[whole | widest].reset_index(drop=True)
+    assert_same(table_of(replace(study, grid=grid), tmp_path / "a.parquet"), expected)
+
+
 def test_equal_texts_are_scored_once(study, tmp_path, monkeypatch):
     scored, score = [], Scorer._score_windows
     monkeypatch.setattr(Scorer, "_score_windows", lambda s, w: scored.extend(w) or score(s, w))
