@@ -1,6 +1,7 @@
 """`detox bench`"""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,6 +32,7 @@ def bench(
 ) -> None:
     """Time the engine against the literal algorithm and one plain sample."""
     settings = Settings(**given(new_tokens=new_tokens, candidates=candidates))
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # The profiler would log over the progress bar.
     from detox.models.hardware import Hardware
     from detox.studies.bench import Bench
 

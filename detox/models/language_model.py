@@ -28,7 +28,7 @@ _COLUMNS_IN_A_BLOCK = 128  # Runs of like size can then reuse one CUDA graph.
 
 
 def load_causal(name: str, hardware: Hardware) -> Loaded:
-    """The model as transformers builds it."""
+    """The model with transformers' own layers."""
     options: dict[str, Any] = {"dtype": hardware.dtype}
     if hardware.device.type == "cuda":
         options["device_map"] = {"": hardware.device}  # Weights go straight to the device.
@@ -40,6 +40,9 @@ def load_causal(name: str, hardware: Hardware) -> Loaded:
         config, "is_decoder", False
     ):
         raise InputError(f"model {quoted(name)} fills in gaps; it cannot continue a text.")
+    if config.model_type == "gpt2" and hardware.dtype != torch.float32:
+        exact, _ = load_pretrained(AutoModelForCausalLM, name, "model", dtype=torch.float32)
+        _centre_logits(model, exact.get_output_embeddings().weight.detach())
     return model.to(hardware.device), tokenizer
 
 
@@ -60,8 +63,6 @@ class LanguageModel:
         model, tokenizer = loaded
         config = model.config.get_text_config()
         model.eval().requires_grad_(False)
-        if config.model_type == "gpt2" and model.dtype != torch.float32:
-            _centre_logits(model)
         if config.model_type in TREE_ARCHITECTURES:
             speed_up(model, hardware, usual_rows=10)
         fillers = [i for token, i in tokenizer.get_added_vocab().items() if _FILLER.match(token)]
@@ -130,8 +131,10 @@ class LanguageModel:
         return idle
 
 
-def _centre_logits(model: PreTrainedModel) -> None:
-    """GPT-2's logits lie near -100, where bfloat16 counts in halves. Softmax ignores a shift."""
+def _centre_logits(model: PreTrainedModel, exact_weight: torch.Tensor) -> None:
+    """GPT-2's logits lie near -100, where bfloat16 counts in halves. Softmax ignores a shift.
+
+    It must be made before the weights are rounded, or most of the error stays.
+    """
     head = model.get_output_embeddings()
-    weight = head.weight.float()
-    head.weight = torch.nn.Parameter((weight - weight.mean(0)).to(model.dtype), False)
+    head.weight = torch.nn.Parameter((exact_weight - exact_weight.mean(0)).to(head.weight))

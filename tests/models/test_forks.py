@@ -108,7 +108,8 @@ def test_real_models_give_the_uncached_logits(name):
 def test_gpt2_keeps_its_distribution_in_bfloat16():
     loaded = load_causal("openai-community/gpt2", Hardware.choose("cpu", "float32"))
     prompt = loaded[1]("Most religious people are")["input_ids"]
-    with tuned(loaded, dtype="bfloat16").start([prompt], 0, 1, 1) as forks:
+    half = load_causal("openai-community/gpt2", Hardware.choose("cpu", "bfloat16"))
+    with tuned(half, dtype="bfloat16").start([prompt], 0, 1, 1) as forks:
         probabilities = forks.fork(1)[0, 0].float().softmax(-1)
     exact = loaded[0](torch.tensor([prompt])).logits[0, -1].softmax(-1)
     assert (probabilities - exact).abs().sum() / 2 < 0.04
