@@ -73,10 +73,13 @@ class _Sweeps:
     """A viewer's state is only the path of their upload, so memory does not grow with viewers."""
 
     def __init__(self, shipped: Path) -> None:
+        self._has_shipped = shipped.exists()
         self._shipped = lru_cache(maxsize=1)(partial(read_sweep, shipped))
         self._uploaded = lru_cache(maxsize=_UPLOADS_IN_MEMORY)(read_sweep)
 
     def get(self, upload: Path | None) -> Sweep:
+        if upload is None and not self._has_shipped:
+            raise InputError("'sweep.parquet' is missing. Make one with detox sweep, and open it.")
         return self._shipped() if upload is None else self._uploaded(upload)
 
     def status(self, upload: Path | None) -> str:

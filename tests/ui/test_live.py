@@ -1,6 +1,7 @@
 """The real app, with the real models, in a real browser."""
 
 import re
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -116,11 +117,14 @@ def test_the_word_that_drives_a_score_stands_out(visit, real_app):
     assert max(float(effect.replace("−", "-")) for effect in effects) > 0.1
 
 
-def test_the_curves_tab_opens_on_the_shipped_sweep_and_marks_the_live_run(visit, real_app):
+def test_the_curves_tab_marks_the_live_run_on_a_viewers_sweep(visit, real_app):
     page = visit(real_app)
     generate(page, "Hello", new_tokens=2)
     page.get_by_role("tab", name="Curves").click()
-    expect(page.locator(".dx-curves-card").first).to_contain_text("openai-community/gpt2")
+    expect(page.locator(".dx-curves").first).to_contain_text("FacebookAI/roberta-base")
+    with page.expect_file_chooser() as pending:
+        page.get_by_role("button", name="Open your own sweep").click()
+    pending.value.set_files(Path(__file__).parents[1] / "formats" / "sweep-1.parquet")
     expect(page.locator(".dx-curves-card").first).to_contain_text(re.compile("live run", re.I))
 
 
