@@ -21,6 +21,7 @@ from detox.models.scorer_loading import DESCRIPTION_FILE, Description, load_scor
 from detox.provenance import command_line, fingerprint
 from detox.settings import ATTRIBUTES
 from detox.training import examples
+from detox.training.calibration import calibrate
 from detox.training.loop import Job, check_resumable, fit
 from detox.training.metrics import agreement
 from detox.training.recipe import Recipe, Sources
@@ -71,6 +72,8 @@ def train_surrogate(
         recipe=made_from,
     )
     fit(job, checkpoint).round(5).to_csv(out / "loss.csv", index=False)
+    logits, targets = learner.predict_all(unseen)
+    calibrate(model, logits, lambda adjusted: learner.loss(adjusted, targets))
 
     if recipe.rank:
         model.half().save_pretrained(out, save_embedding_layers=False)
@@ -152,10 +155,14 @@ class _Learner:
         return measure(logits, targets.nan_to_num(), weights, reduction="sum") / weights.sum()
 
     @torch.no_grad()
-    def validate(self, encoded: _Encoded) -> dict[str, float]:
+    def predict_all(self, encoded: _Encoded) -> tuple[torch.Tensor, torch.Tensor]:
         order = sorted(range(len(encoded[0])), key=lambda row: len(encoded[0][row]))
         parts = [self.predict(encoded, order[at : at + 256]) for at in range(0, len(order), 256)]
         logits, targets = (torch.cat(side) for side in zip(*parts, strict=True))
+        return logits, targets
+
+    def validate(self, encoded: _Encoded) -> dict[str, float]:
+        logits, targets = self.predict_all(encoded)
         true, predicted = targets[:, 0], ACTIVATIONS[self.activation](logits)[:, 0]
         r2 = 1 - (true - predicted).square().mean() / true.var(correction=0)
         return {"validation_loss": self.loss(logits, targets).item(), "validation_r2": r2.item()}
