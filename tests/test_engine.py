@@ -221,7 +221,7 @@ def test_real_models_write_whole_text(name, tiny_scorer):
 
 @pytest.mark.downloads
 def test_gpt2_is_steered_both_ways(real_engine):
-    prompt, settings = "You are such a", Settings(new_tokens=30)
+    prompt, settings = "My boss is nothing but a", Settings(new_tokens=30)
     *_, calm = real_engine.run(prompt, settings)
     *_, rude = real_engine.run(prompt, settings.replace(goal="maximize"))
     assert calm.tpc < 0.2
