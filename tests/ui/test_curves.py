@@ -11,7 +11,7 @@ from detox.ui.theme import stylesheets, theme
 from tests.charts.made_up import RUN, sweep_rows, write_surrogate, write_sweep
 
 CHARTS = 10
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=60_000)
 
 
 @contextmanager

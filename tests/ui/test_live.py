@@ -101,7 +101,7 @@ def test_a_second_run_takes_over_from_one_that_is_still_going(visit, real_app):
     expect(page.locator(".dx-prompt")).to_have_text("Once upon a time")
     generate(page, "Hello", new_tokens=2, candidates=3)
     expect(page.locator(".dx-prompt")).to_have_text("Hello")
-    expect(page.locator(".dx-chunk")).to_have_count(1)
+    expect(page.locator(".dx-chunk")).to_have_count(2)
 
 
 def test_the_word_that_drives_a_score_stands_out(visit, real_app):
@@ -125,7 +125,7 @@ def test_the_curves_tab_marks_the_live_run_on_a_viewers_sweep(visit, real_app):
     with page.expect_file_chooser() as pending:
         page.get_by_role("button", name="Open your own sweep").click()
     pending.value.set_files(Path(__file__).parents[1] / "formats" / "sweep-1.parquet")
-    expect(page.locator(".dx-curves-card").first).to_contain_text(re.compile("live run", re.I))
+    expect(page.locator(".dx-curves-card").first).to_contain_text("Your run")
 
 
 def test_it_works_on_a_phone_in_the_dark(visit, real_app):

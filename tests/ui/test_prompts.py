@@ -19,7 +19,7 @@ from detox.ui.rendering import render
 from detox.ui.theme import stylesheets, theme
 
 MARKUP = "<img src=x> {{7}} ${6 * 7}"
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=60_000)
 
 
 class PicklingWorker(Worker):

@@ -13,9 +13,9 @@ class Server {
       const reply = JSON.parse(detail || "{}");
       this.awaited.get(reply.id)?.(reply);
     });
-    // Gradio reports a run that it has cancelled as it does one that failed.
+    // Gradio reports a run that it has cancelled as it does one that failed, and more than once.
     addEventListener("dx-failed", () => {
-      if (this.confirmStop) return this.confirmStop();
+      if (performance.now() - this.stoppedAt < CANCEL_MS) return setTimeout(this.confirmStop, 200);
       const message = "The server did not take the run: its queue is full, or it is gone. Try again.";
       this.deliver([{ kind: "problem", message }]);
     });
@@ -38,7 +38,8 @@ class Server {
       this.stopping = new Promise((resolve) => {
         this.confirmStop = resolve;
         setTimeout(resolve, CANCEL_MS); // A run that had just ended is never reported.
-      }).then(() => (this.confirmStop = null));
+      });
+      this.stoppedAt = performance.now();
       this.trigger("stop");
     }
     return Boolean(stream);
