@@ -2,9 +2,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from detox.ui.app import serve
 from tests.serving import served
+
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,6 @@ import json
 
 from playwright.sync_api import expect
 
-expect.set_options(timeout=60_000)
-
 
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)

@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 from detox.ui.curves import build_curves_tab
 from detox.ui.theme import stylesheets, theme
 from tests.charts.made_up import RUN, sweep_rows, write_surrogate, write_sweep
+from tests.ui.gradio_page import unfold
 
 CHARTS = 10
-expect.set_options(timeout=60_000)
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def visit(browser):
         page.on("console", lambda line: "Altair" in line.location["url"] and faults.append(line))
         page.on("request", lambda sent: sent.url.startswith(local) or faults.append(sent.url))
         page.goto(demo.local_url)
-        page.get_by_role("tab", name="Curves").click()
+        unfold(page.get_by_role("tab", name="Curves"), first_card(page))
         return page
 
     yield visit

@@ -17,9 +17,9 @@ from detox.ui.prompts import build_prompts_tab
 from detox.ui.prompts_desk import PAGE_LIMITS, Desk
 from detox.ui.rendering import render
 from detox.ui.theme import stylesheets, theme
+from tests.ui.gradio_page import unfold
 
 MARKUP = "<img src=x> {{7}} ${6 * 7}"
-expect.set_options(timeout=60_000)
 
 
 class PicklingWorker(Worker):
@@ -74,7 +74,7 @@ def test_a_file_is_steered_stopped_and_downloaded(page, demo):
     expect(page.get_by_role("radio", name="Minimize")).to_be_checked()
     expect(page.get_by_role("radio", name="Maximize")).to_have_count(0)
     choose(page, "mine.csv", f"id,prompt\n007,{MARKUP}\n2,\n" + "3,we sat\n" * 5000)
-    page.get_by_role("button", name="Settings").first.click()
+    unfold(page.get_by_role("button", name="Settings").first, page.get_by_label("Tokens to write"))
     page.get_by_label("Tokens to write").fill("0")
     page.get_by_role("button", name="Start").click()
     expect(page.get_by_role("alert")).to_contain_text("new_tokens must be a whole number from 1")
