@@ -68,8 +68,9 @@ def _load(
 ) -> Loaded:
     source = {"revision": revision or "main", "trust_remote_code": False}
     with _quiet(keep_progress_bars=folder is None):
+        # On a GPU, transformers would otherwise fetch compiled kernels from the hub and run them.
         model, report = kind.from_pretrained(
-            folder or name, output_loading_info=True, **source, **options
+            folder or name, output_loading_info=True, use_kernels=False, **source, **options
         )
         # With `split_special_tokens`, "[SEP]" or "<|endoftext|>" typed by a user is plain text.
         tokenizer = AutoTokenizer.from_pretrained(

@@ -8,6 +8,7 @@ from pathlib import Path
 import huggingface_hub.constants
 import pytest
 import torch
+from transformers import PreTrainedModel
 
 import detox
 from detox import InputError
@@ -91,6 +92,13 @@ def test_gptj_is_asked_for_in_half_precision_straight_onto_the_gpu(monkeypatch):
         language_model.load_causal("EleutherAI/gpt-j-6B", gpu)
     wanted = {"revision": "float16", "dtype": torch.float16, "device_map": {"": gpu.device}}
     assert asked.value.args == (wanted,)
+
+
+def test_no_kernels_are_fetched_from_the_hub(tiny_model, tiny_scorer, monkeypatch):
+    asked = []
+    monkeypatch.setattr(PreTrainedModel, "set_use_kernels", lambda _, use, *__: asked.append(use))
+    detox.load(tiny_model, tiny_scorer)
+    assert asked == [False, False]
 
 
 @pytest.mark.parametrize(("native", "precision"), [(True, "bfloat16"), (False, "float32")])
