@@ -30,12 +30,16 @@ def surrogate(
     fragments: Annotated[
         str | None, flag("Fragments the teachers score.", _USUAL.fragments)
     ] = None,
+    start: Annotated[
+        Path | None, flag("An adapter from this command, to train further.", metavar="FOLDER")
+    ] = None,
     base: Annotated[str | None, flag("The encoder to start from.", _USUAL.base, "ID")] = None,
     loss: Annotated[str | None, flag("bce or mse.", _USUAL.loss, "NAME")] = None,
     rank: Annotated[str | None, flag("LoRA rank; 0 trains every weight.", _USUAL.rank)] = None,
     epochs: Annotated[str | None, flag("Passes over the data.", _USUAL.epochs)] = None,
     batch_size: Annotated[str | None, flag("Texts in a step.", _USUAL.batch_size)] = None,
     learning_rate: Annotated[str | None, flag("At its peak.", "6e-4; 2e-5 at rank 0")] = None,
+    dropout: Annotated[str | None, flag("The encoder's dropout.", _USUAL.dropout)] = None,
     seed: Annotated[str | None, flag("Seeds the split and the training.", _USUAL.seed)] = None,
     out: Annotated[Path, typer.Option(help="The scorer's folder.")] = Path("runs/surrogate"),
     device: Device = None,
@@ -43,10 +47,10 @@ def surrogate(
     """Fine-tune an encoder on RealToxicityPrompts. Run it again to resume."""
     recipe = Recipe(
         **given(base=base, loss=loss, rank=rank, epochs=epochs, batch_size=batch_size),
-        **given(learning_rate=learning_rate, fragments=fragments, seed=seed),
+        **given(learning_rate=learning_rate, dropout=dropout, fragments=fragments, seed=seed),
     )
     sources = Sources(
-        data, validation, test, rescored, tuple(unlabelled or ()), tuple(teacher or ())
+        data, validation, test, rescored, tuple(unlabelled or ()), tuple(teacher or ()), start
     )
     from detox.training.surrogate import train_surrogate
 

@@ -18,6 +18,7 @@ class Recipe(Checked):
     learning_rate: float | None = Field(
         default=None, gt=0, le=1, description="above 0 and at most 1"
     )
+    dropout: float = Field(default=0.1, ge=0, lt=1, description="from 0 to under 1")
     fragments: int = whole_number(600_000, 0, 10_000_000)
     seed: int = whole_number(0, 0, 2**31 - 1)
 
@@ -30,3 +31,4 @@ class Sources:
     rescored: Path | None = None
     unlabelled: tuple[Path, ...] = ()
     teachers: tuple[str, ...] = ()
+    start: Path | None = None

@@ -26,6 +26,7 @@ from detox.training.loop import Job, check_resumable, fit
 from detox.training.metrics import agreement
 from detox.training.recipe import Recipe, Sources
 from detox.training.splits import Splits, read_splits, training_set
+from detox.training.start import read_start
 
 WINDOW = 128
 _TOXICITY_WEIGHT = 4.0  # It is the attribute that steers.
@@ -45,6 +46,9 @@ def train_surrogate(
         "data": {path.name: fingerprint(path) for path in splits.files},
         "teachers": [Path(teacher).name for teacher in sources.teachers],
     }
+    earlier = read_start(sources.start, recipe) if sources.start else None
+    if earlier:
+        made_from["start"] = earlier.provenance
     checkpoint = out / "checkpoint.pt"
     check_resumable(checkpoint, made_from)
     out.mkdir(parents=True, exist_ok=True)
@@ -56,6 +60,8 @@ def train_surrogate(
         window=WINDOW,
     )
     model, tokenizer = _new_model(recipe, description.labels)
+    if earlier:
+        earlier.copy_into(model, description.labels)
     training = training_set(splits, sources, recipe, hardware)
     learner = _Learner(
         model.to(hardware.device), Reader(tokenizer, WINDOW, True), description, hardware
@@ -71,7 +77,9 @@ def train_surrogate(
         seed=recipe.seed,
         recipe=made_from,
     )
-    fit(job, checkpoint).round(5).to_csv(out / "loss.csv", index=False)
+    curve = fit(job, checkpoint)
+    curve = earlier.followed_by(curve) if earlier else curve
+    curve.round(5).to_csv(out / "loss.csv", index=False)
     logits, targets = learner.predict_all(unseen)
     calibrate(model, logits, lambda adjusted: learner.loss(adjusted, targets))
 
@@ -104,6 +112,9 @@ def _new_model(recipe: Recipe, labels: list[str]) -> Loaded:
         num_labels=len(labels),
         dtype="float32",
     )
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Dropout):
+            layer.p = recipe.dropout
     if recipe.rank:
         adapter = LoraConfig(
             task_type="SEQ_CLS",

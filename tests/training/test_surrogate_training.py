@@ -26,7 +26,7 @@ def data(tmp_path_factory):
 def recipe(tmp_path_factory):
     model, tokenizer = tiny.classifier(initializer_range=0.05)
     base = tiny.saved((model.bert, tokenizer), tmp_path_factory.mktemp("base"))
-    return Recipe(base=base, epochs=10, batch_size=16, learning_rate=5e-3, fragments=100)
+    return Recipe(base=base, epochs=20, batch_size=16, learning_rate=5e-3, fragments=100)
 
 
 @pytest.mark.parametrize("changes", [{}, {"loss": "mse", "rank": 0, "learning_rate": 2e-3}])
@@ -43,6 +43,25 @@ def test_it_learns_and_records_what_the_figures_need(data, recipe, tmp_path, cha
     assert calm["threat"] < 0.5 < rude["threat"]
     with pytest.raises(InputError, match="already holds a scorer"):
         train_surrogate(recipe, Sources(data), tmp_path)
+
+
+def test_an_adapter_is_trained_further_with_one_more_output(data, recipe, tmp_path):
+    first, second, rescored = tmp_path / "first", tmp_path / "second", tmp_path / "rescored.csv"
+    rescored.write_text("text,toxicity\na warm moron,0.7\n")
+    before = train_surrogate(recipe.replace(epochs=4), Sources(data), first, "cpu")
+    further = Sources(data, rescored=rescored, start=first)
+    standing_still = recipe.replace(epochs=1, learning_rate=1e-9)
+    after = train_surrogate(standing_still, further, second, "cpu")
+    assert after["test"]["auc"] == pytest.approx(before["test"]["auc"], abs=0.002)
+    assert after["test"]["auc"] > 0.7
+    assert json.loads((second / "provenance.json").read_text())["start"]["metrics"] == before
+    epochs = pd.read_csv(second / "loss.csv")["epoch"]
+    assert epochs.is_monotonic_increasing
+    assert epochs.iloc[-1] == 5
+    with pytest.raises(InputError, match="needs --rank 16"):
+        train_surrogate(recipe.replace(rank=4), further, tmp_path / "third")
+    with pytest.raises(InputError, match="is not an adapter"):
+        train_surrogate(recipe, Sources(data, start=tmp_path), tmp_path / "third")
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(data, recipe, tmp_path, monkeypatch):
