@@ -69,13 +69,13 @@ def causal(architecture, tokenizer=None, **changes):
     return AutoModelForCausalLM.from_config(config).eval(), tokenizer
 
 
-def classifier(labels=("non-toxic", "toxic"), **changes):
+def classifier(labels=("non-toxic", "toxic"), family="bert", **changes):
     tokenizer = byte_tokenizer(wrapped=True)
     sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
     sizes |= {"intermediate_size": 64, "max_position_embeddings": 128, "initializer_range": 0.3}
     torch.manual_seed(0)
     config = AutoConfig.for_model(
-        "bert",
+        family,
         vocab_size=len(tokenizer),
         pad_token_id=tokenizer.pad_token_id,
         id2label=dict(enumerate(labels)),

@@ -7,6 +7,11 @@ from transformers.pytorch_utils import Conv1D
 
 from detox.models.hardware import Hardware
 
+# Their heads read one token, so most of the last layer need not be computed for the others.
+_READ_BY_FIRST_TOKEN = tuple(
+    f"{family}ForSequenceClassification" for family in ("Bert", "Roberta", "XLMRoberta")
+)
+
 
 class PackedLinear(nn.Module):
     """A linear layer whose weights are laid out once for oneDNN. It has no gradient."""
@@ -24,6 +29,9 @@ class PackedLinear(nn.Module):
 def speed_up(model: nn.Module, hardware: Hardware, usual_rows: int) -> None:
     """Swap in layers that compute the same function sooner."""
     packing = _can_pack(hardware)
+    if type(model).__name__ in _READ_BY_FIRST_TOKEN:
+        last = model.get_submodule("base_model.encoder.layer")[-1]  # type: ignore[index]
+        last.attention.output.register_forward_pre_hook(_first_token_only)
     for parent in [module for module in model.modules() if module._modules]:
         for name, layer in parent.named_children():
             if isinstance(layer, NewGELUActivation):
@@ -32,6 +40,10 @@ def speed_up(model: nn.Module, hardware: Hardware, usual_rows: int) -> None:
                 weight = layer.get_parameter("weight").detach()
                 weight = weight.T if isinstance(layer, Conv1D) else weight
                 setattr(parent, name, PackedLinear(weight, layer._parameters["bias"], usual_rows))
+
+
+def _first_token_only(_: nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    return tuple(states[:, :1] for states in inputs)
 
 
 def _can_pack(hardware: Hardware) -> bool:

@@ -32,6 +32,15 @@ def test_a_classifier_is_read_by_its_own_labels_and_activation(tmp_path, labels,
     assert scorer.column(texts) == pytest.approx([expected(x).item() for x in logits], abs=1e-5)
 
 
+@pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta"])
+def test_the_tuned_scorer_gives_the_stock_models_scores(tmp_path, family):
+    folder = tiny.saved(tiny.classifier(family=family, num_hidden_layers=2), tmp_path)
+    texts = ["you idiot", "we sat by a warm tree", "a"]
+    tuned, stock = (load_scorer(folder, CPU, fast).column(texts) for fast in (True, False))
+    assert tuned == pytest.approx(stock, abs=1e-5)
+    assert len(set(stock)) == 3
+
+
 def test_other_labels_become_attributes(tmp_path):
     scorer = load_scorer(tiny.saved(tiny.classifier(["obscene", "toxic"], **MULTI), tmp_path), CPU)
     assert scorer.outputs == {"toxicity": [1], "profanity": [0]}
