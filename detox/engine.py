@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import torch
 
 from detox import search
+from detox.controls import HostControls
 from detox.errors import InputError, quoted
-from detox.hosting.controls import HostControls
 from detox.models.decoder import Decoder
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel, load_causal

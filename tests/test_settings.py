@@ -1,7 +1,7 @@
 import pytest
 
 from detox import InputError, Settings
-from detox.hosting.controls import HostControls
+from detox.controls import HostControls
 
 
 def test_the_defaults_are_the_reports():

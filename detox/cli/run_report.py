@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from detox import wording
 from detox.cli.terminal import inert
 from detox.records import Run
-from detox.ui import wording
 
 
 def print_step(run: Run) -> None:

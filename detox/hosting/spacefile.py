@@ -8,8 +8,8 @@ from typing import Any, Self
 import yaml
 from huggingface_hub import SpaceHardware
 
+from detox.controls import HostControls
 from detox.errors import InputError, quoted
-from detox.hosting.controls import HostControls
 
 VERSION = "1"
 KEYS = ("version", "hardware", "sleep_time", "variables")

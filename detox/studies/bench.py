@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
+from detox.controls import HostControls
 from detox.engine import Engine
-from detox.hosting.controls import HostControls
 from detox.models.fast_layers import speed_up
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel, load_causal

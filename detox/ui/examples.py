@@ -1,10 +1,10 @@
 """The recorded runs that the page opens on."""
 
 from detox import saved
-from detox.hosting.controls import HostControls
+from detox.controls import HostControls
 from detox.paths import ASSETS
 from detox.records import Run, Step
-from detox.ui.wording import kind_of
+from detox.wording import kind_of
 
 
 def load_examples(controls: HostControls) -> list[dict[str, Run]]:

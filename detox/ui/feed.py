@@ -7,8 +7,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from detox import wording
 from detox.records import Run
-from detox.ui import wording
 from detox.ui.rendering import render
 
 _HEADER = {"prompt", "settings", "model", "scorer", "hardware", "tpp"}

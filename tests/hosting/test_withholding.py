@@ -3,7 +3,7 @@ import pytest
 import detox
 from detox import InputError, Settings
 from detox.alternatives import side_by_side, what_if
-from detox.hosting.controls import HostControls
+from detox.controls import HostControls
 from detox.ui.examples import load_examples
 
 PROMPT = "the garden was"

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import detox
-from detox.hosting.controls import HostControls
+from detox.controls import HostControls
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel
 from detox.models.untrained import untrained_causal, untrained_surrogate

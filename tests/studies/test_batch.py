@@ -5,7 +5,7 @@ import pytest
 
 from detox import InputError, Settings
 from detox.charts.batch_figure import summary_figure
-from detox.hosting.controls import HostControls
+from detox.controls import HostControls
 from detox.settings import MAX_TEXT_CHARACTERS
 from detox.studies.batch import Batch, score_on, steer_on
 from detox.tables import parse_table

@@ -5,7 +5,7 @@ from gradio_client.exceptions import AppError
 
 import detox
 from detox import InputError, Settings
-from detox.hosting.controls import HostControls
+from detox.controls import HostControls
 from detox.ui.app import serve
 
 SHORT = {"new_tokens": 9, "chunk_tokens": 3, "candidates": 4}

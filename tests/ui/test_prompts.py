@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from detox import InputError, Settings
-from detox.hosting.controls import HostControls
+from detox.controls import HostControls
 from detox.hosting.worker import Worker
 from detox.studies.batch import Batch, Outcome
 from detox.tables import parse_table

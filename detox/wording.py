@@ -1,4 +1,4 @@
-"""What the page says about a run and a step."""
+"""What the page and the terminal say about a run and a step."""
 
 import re
 
