@@ -72,7 +72,10 @@ class SharedPrefix:
         if isinstance(self._cache, GraphedCache):
             return self._cache.replay(tokens, positions, self._mask, columns)
         mask = self._mask[:, :, computed, : self._free]
-        return self._cache.run(tokens[:, computed], positions, mask, columns)[:, source]
+        logits = self._cache.run(tokens[:, computed], positions, mask, columns)
+        # Indexing by a list copies one logit at a time, several times slower than index_select.
+        all_distinct = count == tokens.shape[1]
+        return logits if all_distinct else logits.index_select(1, columns[source] - columns[0])
 
     def keep(self, index: int, tokens: Sequence[int]) -> None:
         read = min(len(tokens) - 1, len(self._paths))
