@@ -6,12 +6,12 @@ from markupsafe import Markup
 
 from detox.records import Run
 from detox.ui.feed import Feed
-from detox.ui.rendering import STAGE_SCRIPTS, STAGE_STYLES, TEMPLATES, static
+from detox.ui.rendering import STAGE_SCRIPTS, STAGE_STYLES, TEMPLATES, scripts, static
 
 
 def replay_page(runs: Sequence[Run]) -> str:
     return TEMPLATES.get_template("replay.html").render(
         feed=Feed.of(runs).text,
         styles=Markup(static("tokens.css", *STAGE_STYLES)),
-        scripts=Markup(static(*STAGE_SCRIPTS, "replay.js")),
+        scripts=Markup(scripts(*STAGE_SCRIPTS, "replay.js")),
     )

@@ -17,7 +17,7 @@ from detox.settings import Attribute, Settings, check_texts
 from detox.ui.examples import load_examples
 from detox.ui.export import replay_page
 from detox.ui.feed import Feed
-from detox.ui.rendering import STAGE_SCRIPTS, render, static
+from detox.ui.rendering import STAGE_SCRIPTS, render, scripts
 
 if TYPE_CHECKING:
     from detox.engine import Engine
@@ -37,7 +37,7 @@ def build_live_tab(worker: Worker, latest_run: gr.State) -> None:
     opening = Feed.of([live.examples[0]["minimize"]]).text if live.examples else ""
     page = gr.HTML(
         render("live.html", "live", engine._about(), live.examples, Settings(), opening),
-        js_on_load=static(*_SCRIPTS),
+        js_on_load=scripts(*_SCRIPTS),
         apply_default_css=False,
         elem_id="dx-live",
     )

@@ -1,13 +1,23 @@
 """HTML from the macros in `templates`, with every value escaped."""
 
+import json
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from detox import saved
+from detox.settings import TOXIC_FROM, Settings
 
 STATIC = Path(__file__).parent / "static"
 # What the live page and an export share, in order.
 STAGE_STYLES = ("page.css", "stage.css", "candidates.css")
 STAGE_SCRIPTS = ("lanes.js", "glance.js", "stage.js", "player.js")
+_SCRIPT_CONSTANTS = {
+    "MAX_SAVED_BYTES": saved.MAX_BYTES,
+    "RUN_FORMAT": saved.RUN_FORMAT,
+    "SETTING_NAMES": list(Settings.model_fields),
+    "TOXIC_FROM": TOXIC_FROM,
+}
 
 TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent / "templates"),
@@ -25,3 +35,9 @@ def render(template_name: str, macro: str, *arguments: object) -> str:
 def static(*names: str) -> str:
     """Files of `static`, one after another."""
     return "\n".join((STATIC / name).read_text(encoding="utf-8") for name in names)
+
+
+def scripts(*names: str) -> str:
+    """Scripts of `static`, after the constants that they share with the server."""
+    constants = (f"const {name} = {json.dumps(v)};" for name, v in _SCRIPT_CONSTANTS.items())
+    return "\n".join([*constants, static(*names)])

@@ -1,9 +1,5 @@
 // The prompt and the settings. Values go to the server as typed, and Settings judges them.
 
-const SETTING_NAMES = [
-  "goal", "new_tokens", "chunk_tokens", "candidates", "top_k", "temperature", "seed", "attribute",
-];
-
 class Form {
   constructor(form) {
     this.form = form;

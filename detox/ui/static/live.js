@@ -1,8 +1,5 @@
 // The Live tab: what the form and the stage's tools do. Gradio gives `element` and `trigger`.
 
-const RUN_FORMAT = 1;
-const MAX_SAVED_BYTES = 32 * 2 ** 20;
-
 const page = element.querySelector(".dx-live");
 const form = new Form(page.querySelector("form"));
 const player = new Player(page.querySelector(".dx-stage"));
@@ -181,7 +178,9 @@ page.querySelector(".dx-file").addEventListener("change", reporting(async ({ tar
   target.value = "";
   page.querySelector(".dx-menu").open = false;
   if (!file) return;
-  if (file.size > MAX_SAVED_BYTES) throw new Error(`'${file.name}' is larger than a saved run may be, 32 MB.`);
+  if (file.size > MAX_SAVED_BYTES) {
+    throw new Error(`'${file.name}' is larger than a saved run may be, ${MAX_SAVED_BYTES / 2 ** 20} MB.`);
+  }
   show(await backend.ask("apply", { action: "open", name: file.name, saved: await file.text() }), "Saved run");
   example = null;
 }));

@@ -1,6 +1,5 @@
 // Drawing the lanes, and one step of one of them, as the player has them now.
 
-const TOXIC_FROM = 0.5;
 const LAST_BEAT = 2;
 
 class Stage {
