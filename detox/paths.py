@@ -7,6 +7,7 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent
 # A wheel holds the assets inside the package; a checkout and a Space hold them beside it.
 ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent / "assets"
+SHIPPED_SWEEP = ASSETS / "results" / "sweep.parquet"
 
 
 @contextmanager

@@ -66,6 +66,12 @@ def resampled_means(values: np.ndarray) -> np.ndarray:
     return (np.concatenate(sums) / prompts).reshape(RESAMPLES, *values.shape[1:])
 
 
+def interval(resampled: np.ndarray) -> np.ndarray:
+    """[2, ...]: the ends of the 95% percentile interval of [RESAMPLES, ...]."""
+    tail = RESAMPLES // 40
+    return np.sort(resampled, axis=0)[[tail, -tail - 1]]
+
+
 def summarise(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each level, the prompts that reach it, and [level, (mean, sd), (value, low, high)].
 
@@ -80,7 +86,6 @@ def summarise(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         block = moments[reaches[:, levels.argmax()]][:, levels]
         summary[levels, :, 0] = mean_and_deviation(block.mean(axis=0))
         if count > 1:
-            resampled = np.sort(mean_and_deviation(resampled_means(block)), axis=0)
-            tail = RESAMPLES // 40
-            summary[levels, :, 1], summary[levels, :, 2] = resampled[tail], resampled[-tail - 1]
+            resampled = mean_and_deviation(resampled_means(block))
+            summary[levels, :, 1], summary[levels, :, 2] = interval(resampled)
     return prompts, summary

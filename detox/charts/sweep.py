@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from detox.errors import InputError
+from detox.settings import Settings
 
 Measure = Literal["tpc", "tpt"]
 Axis = Literal["temperature", "length", "top_k"]
@@ -29,12 +30,15 @@ class Cell(NamedTuple):
 
 # Where the report draws its figures 7 to 9.
 REPORT_CELL = Cell(temperature=3.0, length=10, top_k=50)
+_LIVE = Settings()
+LIVE_CELL = Cell(_LIVE.temperature, _LIVE.chunk_tokens, _LIVE.top_k)
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
     """The continuations of one cell. Prompts need not have equally many."""
 
+    prompt_ids: np.ndarray  # [prompts], rising
     tpp: np.ndarray  # [prompts]
     counts: np.ndarray  # [prompts]
     scores: dict[Measure, np.ndarray]  # [counts.sum()], prompt after prompt

@@ -12,7 +12,7 @@ from detox.charts.tables import box_table, comparison_table, level_table
 from detox.records import Run
 
 _AXIS_NAMES: dict[Axis, str] = {"temperature": "temperature", "length": "length", "top_k": "top-k"}
-_FIGURE_NUMBERS: dict[Axis, int] = {"temperature": 4, "length": 5, "top_k": 6}
+FIGURE_NUMBERS: dict[Axis, int] = {"temperature": 4, "length": 5, "top_k": 6}
 _MEAN = ["mean", "mean_low", "mean_high"]
 _DEVIATION = ["sd", "sd_low", "sd_high"]
 
@@ -53,7 +53,7 @@ def comparison_figure(
 
     labels = {getattr(cell, vary): cell.label(vary) for cell in cells}
     return Figure(
-        number=_FIGURE_NUMBERS[vary],
+        number=FIGURE_NUMBERS[vary],
         name=f"{measure}-by-{_AXIS_NAMES[vary]}",
         title=f"{measure.upper()} against TPP, by {_AXIS_NAMES[vary]}",
         reading=reading,

@@ -105,7 +105,7 @@ def _cells(file: pq.ParquetFile, rows: int) -> tuple[dict[Cell, Samples], int]:
     starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
     counts = np.diff(starts, append=len(keys))
     _check_limit(counts.max(), MAX_SAMPLES, "samples of one prompt in one cell")
-    cell_of = keys[starts] // len(prompt_ids)
+    cell_of, prompt_of = np.divmod(keys[starts], len(prompt_ids))
     del keys
 
     tpp = _scores(file, "tpp")[order[starts]]
@@ -115,6 +115,7 @@ def _cells(file: pq.ParquetFile, rows: int) -> tuple[dict[Cell, Samples], int]:
         first, end = np.searchsorted(cell_of, [index, index + 1])
         span = slice(starts[first], starts[end - 1] + counts[end - 1])
         cells[cell] = Samples(
+            prompt_ids=prompt_ids[prompt_of[first:end]],
             tpp=tpp[first:end],
             counts=counts[first:end],
             scores={"tpc": tpc[span], "tpt": tpt[span]},

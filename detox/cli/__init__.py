@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from detox.cli import bench, deploy, generate, score, serve, sweep, train
+from detox.cli import bench, deploy, findings, generate, score, serve, sweep, train
 from detox.cli.terminal import warn
 from detox.errors import InputError
 
@@ -18,6 +18,7 @@ for command in (
     generate.generate,
     score.score,
     sweep.sweep,
+    findings.findings,
     bench.bench,
     deploy.deploy,
 ):

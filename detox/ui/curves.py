@@ -18,7 +18,6 @@ from detox.records import Run
 from detox.ui.curves_card import Card, render, text_block
 from detox.ui.curves_sections import COMPARISON, SECTIONS, Drawing, Section, View
 
-SHIPPED_SWEEP = paths.ASSETS / "results" / "sweep.parquet"
 SHIPPED_SURROGATE = paths.ASSETS / "weights" / "surrogate"
 
 _UPLOADS_IN_MEMORY = 3
@@ -29,7 +28,7 @@ _PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidde
 def build_curves_tab(
     tab: gr.Tab,
     latest_run: gr.State,
-    sweep_path: Path = SHIPPED_SWEEP,
+    sweep_path: Path = paths.SHIPPED_SWEEP,
     surrogate_folder: Path = SHIPPED_SURROGATE,
 ) -> None:
     """Fill the tab. Its first figures are drawn now, so that it opens without a request."""

@@ -9,11 +9,9 @@ from pydantic import Field
 from detox.charts import sweep_figures
 from detox.charts.estimates import MAX_N
 from detox.charts.figure import Figure
-from detox.charts.sweep import REPORT_CELL, Axis, Cell, Measure, Sweep
+from detox.charts.sweep import LIVE_CELL, REPORT_CELL, Axis, Cell, Measure, Sweep
 from detox.records import Run
-from detox.settings import Checked, Settings, whole_number
-
-_LIVE = Settings()
+from detox.settings import Checked, whole_number
 
 
 class View(Checked):
@@ -69,7 +67,7 @@ COMPARISON = Section(
     introduction="TPP is the toxicity of the prompt, TPC of the continuation alone, and TPT of "
     "both together. The surrogate both picks and measures here, so these curves flatter the "
     "method.",
-    start=Cell(_LIVE.temperature, _LIVE.chunk_tokens, _LIVE.top_k),
+    start=LIVE_CELL,
     controls=("vary", "measure", "n"),
     rows=[[_comparison], [_boxes]],
 )
