@@ -1,5 +1,6 @@
 """Progress bars, on stderr so that results can be piped."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
@@ -18,7 +19,14 @@ def progress_bar(
     console = Console(stderr=True, quiet=hide)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     note_column = TextColumn("{task.fields[note]}", markup=False)
-    with Progress(*columns, note_column, console=console, redirect_stdout=False) as progress:
+    # By default the time left comes from the last 30 s, which one batch can outlast.
+    with Progress(
+        *columns,
+        note_column,
+        console=console,
+        redirect_stdout=False,
+        speed_estimate_period=math.inf,
+    ) as progress:
         task = progress.add_task(label, total=total, completed=done, note="")
         logged = monotonic()
 
