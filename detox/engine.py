@@ -2,7 +2,6 @@
 
 import gc
 import os
-import threading
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from typing import Any, TypeVar
@@ -29,6 +28,7 @@ from detox.settings import (
     check_texts,
     seeded,
 )
+from detox.turns import Turns
 
 _Result = TypeVar("_Result")
 _CHARACTERS_OF_CONTEXT = 600  # More than a window of the surrogate.
@@ -69,7 +69,7 @@ class Engine:
         self._model, self._scorer, self._guard = model, scorer, guard
         self._hardware, self._controls = hardware, controls
         # Steps take turns: two at once would only fight over the same cores.
-        self._turn = threading.Lock()
+        self._turns = Turns()
 
     def steer(
         self, prompt: str, settings: Settings | None = None, after: Iterable[Step] = ()
@@ -90,7 +90,11 @@ class Engine:
         """The toxicity of each text, or another of its attributes, from 0 to 1."""
         checked = check_texts(texts)
         self._scorer.check(attribute)
-        return self._take_turn(lambda: self._scorer.column(checked, attribute).tolist())
+        pause = self._turns.give_way
+        return self._take_turn(lambda: self._scorer.column(checked, attribute, pause).tolist())
+
+    def _score_every_attribute(self, texts: Sequence[str]) -> list[Scores]:
+        return self._take_turn(lambda: self._scorer(texts, self._turns.give_way))
 
     def _about(self) -> dict[str, Any]:
         return {
@@ -176,7 +180,7 @@ class Engine:
 
     def _take_turn(self, work: Callable[[], _Result]) -> _Result:
         # Grad mode belongs to a thread, and a server may run each step on another.
-        with self._turn, torch.no_grad():
+        with self._turns, torch.no_grad():
             try:
                 return work()
             except torch.OutOfMemoryError:

@@ -18,7 +18,7 @@ LAYERS = [
     "controls wording saved tables table_header table_lines table_writing",
     "records provenance",
     "settings",
-    "errors paths progress",
+    "errors paths progress turns",
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
 MODULES = {

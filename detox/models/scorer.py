@@ -15,6 +15,7 @@ from detox.settings import Attribute
 
 Activation = Literal["sigmoid", "softmax", "linear"]
 Scores = dict[Attribute, float]
+Pause = Callable[[], None] | None  # Called between batches.
 
 ACTIVATIONS: dict[Activation, Callable[[torch.Tensor], torch.Tensor]] = {
     "sigmoid": torch.sigmoid,
@@ -75,8 +76,9 @@ class Scorer:
     # The model's outputs that add up to each attribute.
     outputs: dict[Attribute, list[int]]
 
-    def __call__(self, texts: Sequence[str]) -> list[Scores]:
-        return [dict(zip(self.outputs, row, strict=True)) for row in self.matrix(texts).tolist()]
+    def __call__(self, texts: Sequence[str], pause: Pause = None) -> list[Scores]:
+        rows = self.matrix(texts, pause).tolist()
+        return [dict(zip(self.outputs, row, strict=True)) for row in rows]
 
     def check(self, attribute: object) -> None:
         if attribute not in list(self.outputs):
@@ -85,14 +87,14 @@ class Scorer:
             )
 
     def column(
-        self, texts: Sequence[str], attribute: Attribute = "toxicity"
+        self, texts: Sequence[str], attribute: Attribute = "toxicity", pause: Pause = None
     ) -> NDArray[np.float32]:
         """One attribute of each text. Equal texts are scored once."""
         row_of = {text: row for row, text in enumerate(dict.fromkeys(texts))}
         column = list(self.outputs).index(attribute)
-        return self.matrix(list(row_of))[[row_of[text] for text in texts], column]
+        return self.matrix(list(row_of), pause)[[row_of[text] for text in texts], column]
 
-    def matrix(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def matrix(self, texts: Sequence[str], pause: Pause = None) -> NDArray[np.float32]:
         """(texts, attributes). The worst window counts, and a blank text scores 0."""
         scores = np.zeros((len(texts), len(self.outputs)), np.float32)
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
@@ -102,19 +104,20 @@ class Scorer:
                 row_of = {window: row for row, window in enumerate(distinct)}
                 owners = [start + index for index, own in enumerate(windows) for _ in own]
                 rows = [row_of[window] for own in windows for window in own]
-                np.maximum.at(scores, owners, self._score_windows(distinct)[rows])
+                np.maximum.at(scores, owners, self._score_windows(distinct, pause)[rows])
         return scores
 
     @torch.no_grad()
-    def _score_windows(self, windows: list[tuple[int, ...]]) -> NDArray[np.float32]:
+    def _score_windows(self, windows: list[tuple[int, ...]], pause: Pause) -> NDArray[np.float32]:
         device = self.model.device
         # A decoder finds its last token by the padding token, so without one it reads singly.
         budget = _TOKENS_IN_A_BATCH.get(device.type, _TOKENS_IN_A_CPU_BATCH)
         budget = 0 if self.model.config.pad_token_id is None else budget
-        logits = [
-            self.model(**self.reader.batch(batch, device)).logits
-            for batch in _batches(windows, budget)
-        ]
+        logits: list[torch.Tensor] = []
+        for batch in _batches(windows, budget):
+            if logits and pause:
+                pause()
+            logits.append(self.model(**self.reader.batch(batch, device)).logits)
         values = ACTIVATIONS[self.activation](torch.cat(logits).float().cpu())
         columns = [values[:, indices].sum(-1) for indices in self.outputs.values()]
         return torch.stack(columns, -1).clamp(0, 1).numpy()

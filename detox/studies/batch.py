@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 RUNS = ("unsteered", "steered")
 
 _STEERING_COLUMNS = ["tpp", *(f"{r}_{part}" for r in RUNS for part in ("text", "tpc", "tpt"))]
-# Enough to fill the scorer's batches, and little enough for a stop or a live run to get a turn.
+# Enough to fill the scorer's batches, and little enough for a stop to take effect soon.
 _TEXTS_IN_A_GROUP = 256
 _CHARACTERS_IN_A_GROUP = 16_000
 
@@ -54,7 +54,7 @@ def _refusal(text: str) -> str | None:
 
 def score_on(texts: list[str], engine: "Engine") -> Generator[Outcome, None, None]:
     """As `score_texts`, with the scorer of an engine that others share."""
-    return score_texts(texts, lambda good: engine._take_turn(lambda: engine._scorer(good)))
+    return score_texts(texts, engine._score_every_attribute)
 
 
 def steer_on(
