@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import gradio as gr
+from starlette.middleware import Middleware
 
 from detox.errors import InputError
 from detox.hosting.worker import Worker
@@ -14,6 +15,7 @@ from detox.ui.curves import build_curves_tab
 from detox.ui.live import build_live_tab
 from detox.ui.prompts import build_prompts_tab
 from detox.ui.rendering import render
+from detox.ui.request_limit import RequestLimit
 from detox.ui.theme import head, stylesheets, theme
 
 if TYPE_CHECKING:
@@ -58,6 +60,7 @@ def serve(engine: "Engine", **options: Any) -> gr.Blocks:
             auth_message="Any name will do. The host has the password.",
             footer_links=[],
             max_file_size=MAX_UPLOAD,
+            app_kwargs={"middleware": [Middleware(RequestLimit)]},
             run_history=False,
             ssr_mode=False,
             **options,

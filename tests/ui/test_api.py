@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import httpx2
 import pytest
 from gradio_client import Client
@@ -7,6 +9,7 @@ import detox
 from detox import InputError, Settings
 from detox.controls import HostControls
 from detox.ui.app import serve
+from detox.ui.request_limit import MAX_REQUEST_BYTES
 
 SHORT = {"new_tokens": 9, "chunk_tokens": 3, "candidates": 4}
 
@@ -45,6 +48,28 @@ def test_bad_input_gets_the_librarys_message(client, tiny_engine, prompt, settin
     with pytest.raises(AppError) as refusal:
         client.predict(prompt=prompt, **settings, api_name="/steer")
     assert refusal.value.message == str(expected.value)
+
+
+def test_visitors_at_once_each_get_the_run_of_their_seed(client, tiny_engine):
+    jobs = [client.submit(prompt="a", seed=seed, **SHORT, api_name="/steer") for seed in range(20)]
+    for seed, job in enumerate(jobs):
+        *_, alone = tiny_engine.run("a", Settings(seed=seed, **SHORT))
+        assert detox.Run.model_validate(job.result()) == alone
+
+
+def test_a_request_that_is_too_large_or_too_deep_is_refused_but_a_large_upload_is_not(tiny_app):
+    large, as_json = b" " * (MAX_REQUEST_BYTES + 1), {"content-type": "application/json"}
+    with httpx2.Client(base_url=f"{tiny_app}gradio_api", timeout=60) as server:
+        assert server.post("queue/join", content=large, headers=as_json).status_code == 413
+        assert server.post("queue/join", content=b"[" * 10**6, headers=as_json).status_code == 400
+        [stored] = server.post("upload", files={"files": ("sweep.parquet", large)}).json()
+    assert Path(stored).stat().st_size == len(large)
+    Path(stored).unlink()
+
+
+def test_the_servers_own_files_are_not_served(tiny_app, tmp_path):
+    (private := tmp_path / "notes.txt").write_text("for the host only")
+    assert httpx2.get(f"{tiny_app}gradio_api/file={private}").status_code == 403
 
 
 def test_there_are_two_public_routes(client):
