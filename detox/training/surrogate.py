@@ -37,7 +37,9 @@ def train_surrogate(
     recipe: Recipe, sources: Sources, out: Path, device: str | None = None
 ) -> dict[str, Any]:
     """Write a scorer's folder, with its loss curves and test predictions. Return its metrics."""
-    if (out / DESCRIPTION_FILE).exists():
+    checkpoint = out / "checkpoint.pt"
+    # The checkpoint goes last, so a run that was killed while it saved can still finish.
+    if (out / DESCRIPTION_FILE).exists() and not checkpoint.exists():
         raise InputError(f"{quoted(str(out))} already holds a scorer. Choose another --out.")
     hardware = Hardware.choose(device)
     splits = read_splits(sources, recipe.seed)
@@ -49,7 +51,6 @@ def train_surrogate(
     earlier = read_start(sources.start, recipe) if sources.start else None
     if earlier:
         made_from["start"] = earlier.provenance
-    checkpoint = out / "checkpoint.pt"
     check_resumable(checkpoint, made_from)
     out.mkdir(parents=True, exist_ok=True)
 

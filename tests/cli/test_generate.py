@@ -1,4 +1,5 @@
 import json
+import resource
 import subprocess
 import sys
 
@@ -47,6 +48,19 @@ def test_it_writes_a_saved_run_and_a_replay(detox_command, tmp_path):
     assert all(title in out for title in ("Minimized", "Unsteered", "Maximized"))
     assert len(saved.read(tmp_path / "run.json")) == 3
     assert "Maximized" in (tmp_path / "run.html").read_text()
+
+
+@pytest.mark.parametrize("flag", ["--save", "--html"])
+def test_a_write_that_fails_leaves_the_earlier_file(detox_command, tmp_path, flag):
+    (earlier := tmp_path / "run").write_text("an earlier run")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, usual[1]))  # As on a disk that fills up.
+    try:
+        status, _, err = detox_command("generate", "the garden", flag, earlier, *SHORT)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert (status, "File too large" in err) == (2, True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["an earlier run"]
 
 
 @pytest.mark.parametrize(

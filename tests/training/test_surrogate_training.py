@@ -8,7 +8,7 @@ from detox import InputError
 from detox.models.hardware import Hardware
 from detox.models.scorer_loading import load_scorer
 from detox.settings import ATTRIBUTES
-from detox.training import examples, loop
+from detox.training import examples, loop, surrogate
 from detox.training.recipe import Recipe, Sources
 from detox.training.splits import read_splits, training_set
 from detox.training.surrogate import train_surrogate
@@ -87,6 +87,20 @@ def test_an_interrupted_run_resumes_to_the_same_weights(data, recipe, tmp_path, 
         assert (tmp_path / "whole" / name).read_bytes() == (
             tmp_path / "resumed" / name
         ).read_bytes()
+
+
+def test_a_run_that_is_stopped_while_it_saves_can_finish(data, recipe, tmp_path, monkeypatch):
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    recipe = recipe.replace(epochs=1)
+    with monkeypatch.context() as patched:
+        patched.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+        patched.setattr(surrogate, "_evaluate", full_disk)
+        with pytest.raises(OSError, match="No space"):
+            train_surrogate(recipe, Sources(data), tmp_path)
+    metrics = train_surrogate(recipe, Sources(data), tmp_path)
+    assert json.loads((tmp_path / "provenance.json").read_text())["metrics"] == metrics
 
 
 def test_one_file_is_split_50_10_40_by_seed_and_by_row(data):
