@@ -38,6 +38,9 @@ class Grid(Checked):
     extra: int = whole_number(0, 0, 10**9)
     batch_size: int = whole_number(8, 1, 4096)
 
+    def rows_of_a_prompt(self) -> int:
+        return len(self.top_k) * len(self.temperature) * len(self.length) * self.samples
+
     def widest_cell(self) -> Self:
         """Where samples differ most. On the report's grid it is the cell of its figures 7 to 9."""
         return self.replace(

@@ -38,12 +38,14 @@ class PartedTable:
         return bool(self._on_main(self._check))
 
     def make(
-        self, batches: int, compute: Callable[[int], Batch], note: dict[str, Any]
+        self, sizes: list[int], compute: Callable[[int], Batch], note: dict[str, Any]
     ) -> dict[str, Any]:
-        """Compute the missing batches. Only the main process writes, so hosts share no disk."""
+        """Compute the missing batches, of `sizes` rows. Only the main process needs the disk."""
         rank, size = self._processes.process_index, self._processes.num_processes
+        batches, total = len(sizes), sum(sizes)
         missing = self._on_main(lambda: self._claim(batches))
-        with progress_bar("Batches", batches, batches - len(missing), hide=rank > 0) as advance:
+        done = total - sum(sizes[batch] for batch in missing)
+        with progress_bar("Rows", total, done, hide=rank > 0) as advance:
             queue = iter(missing)
             while round_ := list(islice(queue, size)):
                 started = perf_counter()
@@ -54,7 +56,7 @@ class PartedTable:
                         cost = {"tokens": tokens, "seconds": seconds / len(round_)}
                         self._write(batch, rows, {**self._settings, **cost})
                 rate = sum(tokens for _, tokens in results) / seconds
-                advance(len(round_), f"{rate:,.0f} tokens/s")
+                advance(sum(sizes[batch] for batch in round_), f"{rate:,.0f} tokens/s")
         return dict(self._on_main(lambda: self._join(batches, note)))
 
     def _on_main(self, work: Callable[[], Any]) -> Any:

@@ -86,7 +86,7 @@ def sweep(study: Study, out: Path, warn: Callable[[str], None]) -> dict[str, Any
     del rows
     batches = _batches(prompts, scorer, grid)
     note = table.make(
-        batches=len(batches),
+        sizes=[len(own) * cells.rows_of_a_prompt() for own, cells in batches],
         compute=lambda index: sweep_batch(model, scorer, *batches[index]),
         note={
             "data": study.data.name,

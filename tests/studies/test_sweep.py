@@ -85,7 +85,12 @@ def test_a_limit_spreads_over_tpp_and_extra_prompts_get_the_widest_cell(study, t
 
 def test_equal_texts_are_scored_once(study, tmp_path, monkeypatch):
     scored, score = [], Scorer._score_windows
-    monkeypatch.setattr(Scorer, "_score_windows", lambda s, w: scored.extend(w) or score(s, w))
+
+    def noting(scorer, windows, pause):
+        scored.extend(windows)
+        return score(scorer, windows, pause)
+
+    monkeypatch.setattr(Scorer, "_score_windows", noting)
     sweep(replace(study, grid=GRID.replace(top_k="1", batch_size=5)), tmp_path / "a", pytest.fail)
     assert len(scored) == len(set(scored)) <= 5 * (1 + 2 * 2)
 
