@@ -134,6 +134,9 @@ class _Live:
 
     def without_the_model(self, request: _Request) -> str:
         match request.get("action"):
+            case "check":
+                self._job(request)
+                return ""
             case "example":
                 return Feed.of(self._example(request.get("example"), request.get("view"))).text
             case "open":
@@ -142,7 +145,7 @@ class _Live:
                 return saved.dumps(_runs_in(request))
             case "export":
                 return replay_page(_runs_in(request))
-        raise InputError("action must be example, open, save or export.")
+        raise InputError("action must be check, example, open, save or export.")
 
     def _example(self, index: object, view: object) -> list[Run]:
         if not isinstance(index, int) or index not in range(len(self.examples)):

@@ -29,6 +29,12 @@ class Server {
     if (this.stream !== stream) return;
     stream.submitted = true;
     this.trigger("submit", { ...request, id: stream.id });
+    // The same checks again, outside the queue, so that a refusal need not wait its turn.
+    this.awaited.set(stream.id, ({ problem }) => {
+      this.awaited.delete(stream.id);
+      if (problem && this.stream === stream) this.deliver([{ kind: "problem", message: problem }]);
+    });
+    this.trigger("apply", { ...request, action: "check", id: stream.id });
   }
 
   stop() {
