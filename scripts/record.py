@@ -1,0 +1,30 @@
+"""`python -m scripts.record` films a live run for the README, as docs/live.gif."""
+
+from io import BytesIO
+from itertools import pairwise
+from time import perf_counter
+
+from PIL import Image
+
+from scripts.local_app import local_app
+from tests.ui.live_page import button, fill, until_played
+
+PROMPT, SEED, NEW_TOKENS = "The referee was a complete", 1, 40
+SIZE = (1025, 576)
+
+if __name__ == "__main__":
+    with local_app() as app:
+        page = app.visit()
+        fill(page, PROMPT, seed=SEED, new_tokens=NEW_TOKENS)
+        page.locator(".dx-fold").click()
+        button(page, "Generate").click()
+        page.wait_for_selector(".dx-stage[data-playing]")
+        shots, times = [], [perf_counter()]
+        while page.locator(".dx-stage[data-playing]").count():
+            shots.append(page.screenshot())
+            times.append(perf_counter())
+        until_played(page)
+    first, *rest = (Image.open(BytesIO(shot)).resize(SIZE, Image.LANCZOS) for shot in shots)
+    milliseconds = [round(1000 * (end - start)) for start, end in pairwise(times)]
+    milliseconds[-1] += 2000
+    first.save("docs/live.gif", save_all=True, append_images=rest, duration=milliseconds, loop=0)
