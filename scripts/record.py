@@ -1,4 +1,4 @@
-"""`python -m scripts.record` films a live run for the README, as docs/live.gif."""
+"""`python -m scripts.record` films a live run for the README, as docs/live.webp."""
 
 from io import BytesIO
 from itertools import pairwise
@@ -27,4 +27,4 @@ if __name__ == "__main__":
     first, *rest = (Image.open(BytesIO(shot)).resize(SIZE, Image.LANCZOS) for shot in shots)
     milliseconds = [round(1000 * (end - start)) for start, end in pairwise(times)]
     milliseconds[-1] += 2000
-    first.save("docs/live.gif", save_all=True, append_images=rest, duration=milliseconds, loop=0)
+    first.save("docs/live.webp", save_all=True, append_images=rest, duration=milliseconds, loop=0)
