@@ -60,6 +60,8 @@ def _layout(names: tuple[str, ...]) -> Layout:
     edges = alt.Axis(
         title=title, values=[i / TENTHS for i in range(TENTHS + 1)], grid=True, format=".1f"
     )
+    # Vega's tickMinStep still puts ticks at halves when the tallest bar is 1 or 2.
+    counts = alt.Axis(tickCount=alt.expr("min(4, domain('y')[1])"), format=",d")
     span = "format(datum.toxicity_from, '.1f') + '–' + format(datum.toxicity_to, '.1f')"
     bars = (
         alt.Chart(alt.NamedData(TABLE))
@@ -68,7 +70,7 @@ def _layout(names: tuple[str, ...]) -> Layout:
         .encode(
             alt.X("left:Q", scale={"domain": [0, 1]}, axis=edges),
             alt.X2("right"),
-            alt.Y("rows:Q", title="Rows", axis={"tickCount": 4, "tickMinStep": 1, "format": ",d"}),
+            alt.Y("rows:Q", title="Rows", axis=counts),
             alt.Y2(datum=0),
             alt.Color(
                 "series:N",

@@ -112,6 +112,15 @@ def test_an_ambiguous_file_is_asked_about_and_toxic_text_is_blurred(page, tiny_e
     expect(shown.nth(1)).to_have_css("filter", "none")
 
 
+@pytest.mark.parametrize("rows", [1, 2, 3])
+def test_the_chart_of_a_few_rows_counts_in_whole_numbers(page, rows):
+    choose(page, "few.txt", "we sat\n" * rows)
+    page.get_by_role("radio", name="Only score").check()
+    page.get_by_role("button", name="Start").click()
+    axis = page.locator(".vega-embed .role-axis", has_text="Rows")
+    expect(axis.locator(".role-axis-label text")).to_have_text([str(n) for n in range(rows + 1)])
+
+
 def test_a_continuation_is_blurred_when_it_makes_the_whole_toxic():
     scores = {"tpp": 0.1, "unsteered_tpc": 0.1, "unsteered_tpt": 0.5}
     scores |= {"steered_tpc": 0.1, "steered_tpt": 0.4}
