@@ -14,6 +14,7 @@ from detox.errors import InputError
 from detox.settings import TOXIC_FROM
 
 _COLOURS = {"unsteered": Colour.WARM, "steered": Colour.CURVES_BLUE, "texts": Colour.CURVES_BLUE}
+_CAVEAT = "One scorer both steers and measures, which flatters the steering."
 _MARGIN = 0.1  # of a bin, on each side of its bars
 
 
@@ -27,11 +28,12 @@ def summary_figure(scores: Mapping[str, Sequence[float]], source: str, model: st
     # Each series has its own slot in a bin, so that place tells them apart as well as colour.
     slot = (1 - 2 * _MARGIN) / len(series) / TENTHS
     left = table.toxicity_from + _MARGIN / TENTHS + slot * (table.index // TENTHS)
+    reading = " ".join(_in_words(name if compared else "", v) for name, v in series.items())
     return Figure(
         number=None,
         name="summary",
         title="Toxicity with and without steering" if compared else "Toxicity of the texts",
-        reading=" ".join(_in_words(name if compared else "", v) for name, v in series.items()),
+        reading=f"{reading} {_CAVEAT}" if compared else reading,
         source=source,
         model=model,
         table=table,

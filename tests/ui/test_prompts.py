@@ -86,6 +86,7 @@ def test_a_file_is_steered_stopped_and_downloaded(page, demo):
     expect(page.locator(".dx-prompts-status")).to_contain_text("Stopped")
     expect(page.locator(".dx-prompts-text").first).to_have_text(MARKUP)
     expect(page.locator(".vega-embed")).to_contain_text("unsteered")
+    expect(page.get_by_text("One scorer both steers and measures")).to_be_visible()
     for kind in ("csv", "xlsx"):
         table = download(page, kind)
         assert table.name == f"mine-steered.{kind}"
