@@ -6,23 +6,15 @@ import sys
 import pytest
 
 from detox import InputError, Settings, Step, saved
-from detox.cli import main
 
 SHORT = ["--new-tokens", "6", "--chunk-tokens", "3", "--candidates", "4", "--dtype", "float32"]
 
 
 @pytest.fixture
-def detox_command(monkeypatch, capsys, tiny_model, tiny_scorer):
+def detox_command(run_detox, monkeypatch, tiny_model, tiny_scorer):
     monkeypatch.setenv("DETOX_MODEL", tiny_model)
     monkeypatch.setenv("DETOX_SCORER", tiny_scorer)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["detox", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code or 0, *capsys.readouterr()
-
-    return run
+    return run_detox
 
 
 def test_json_prints_the_engines_steps(detox_command, tiny_engine):

@@ -3,10 +3,10 @@ import io
 import json
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
-from detox.cli import main
 from detox.settings import ATTRIBUTES
 from detox.tables import read_table
 
@@ -14,19 +14,11 @@ CONTENT = "id,text,toxicity\n007,the garden,0.1\n2,,0.2\n3,=idiot\x1b[2J,0.9\n4,
 
 
 @pytest.fixture
-def score(tmp_path, tiny_scorer, monkeypatch, capsys):
+def score(tmp_path, tiny_scorer, monkeypatch, run_detox):
     """Runs the command on CONTENT, and gives its status, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.csv").write_text(CONTENT)
-
-    def score(*flags):
-        usual = ["detox", "score", "a.csv", "--scorer", tiny_scorer, "--dtype", "float32"]
-        monkeypatch.setattr(sys, "argv", [*usual, *flags])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code or 0, *capsys.readouterr()
-
-    return score
+    return partial(run_detox, "score", "a.csv", "--scorer", tiny_scorer, "--dtype", "float32")
 
 
 def test_the_table_keeps_its_columns_and_its_bad_rows(score, tiny_engine):
