@@ -5,7 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from detox.settings import DEFAULT_SCORER
+from detox.catalogue import SCORERS
 
 _BYTES_THAT_TELL_FILES_APART = 2**24
 
@@ -24,7 +24,7 @@ def fingerprint(path: Path) -> str:
 def identity(name: str) -> str:
     """A hub id as it is. A folder by its name and a digest of its files, not by where it lies."""
     folder = Path(name)
-    if name == DEFAULT_SCORER or not folder.is_dir():
+    if name in SCORERS or not folder.is_dir():
         return name
     digest = hashlib.sha256()
     for path in sorted(filter(Path.is_file, folder.iterdir())):

@@ -14,11 +14,12 @@ LAYERS = [
     "alternatives explain",
     "engine",
     "search",
+    "methods",
     "models",
     "controls wording saved tables table_header table_lines table_writing",
     "records provenance",
     "settings",
-    "errors paths progress turns",
+    "catalogue errors paths progress turns",
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
 MODULES = {

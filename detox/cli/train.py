@@ -6,11 +6,13 @@ from typing import Annotated
 
 import typer
 
-from detox.cli.options import Device, flag, given
-from detox.training.recipe import Recipe, Sources
+from detox.catalogue import METHODS, MethodName
+from detox.cli.options import Column, Device, Goal, flag, given
+from detox.training.recipe import JUDGE, MethodRecipe, Recipe, Sources
 
 app = typer.Typer(help="Train a model that detox uses.")
 _USUAL = Recipe()
+_Labelled = Annotated[Path, flag("Texts, with a column toxic or toxicity.", metavar="FILE")]
 
 
 @app.command()
@@ -55,3 +57,62 @@ def surrogate(
     from detox.training.surrogate import train_surrogate
 
     print(json.dumps(train_surrogate(recipe, sources, out, device), indent=2))
+
+
+@app.command()
+def judge(
+    data: _Labelled,
+    test: Annotated[
+        list[Path] | None, flag("Labelled texts to report on; may be repeated.", metavar="FILE")
+    ] = None,
+    column: Column = None,
+    base: Annotated[str | None, flag("The encoder to start from.", JUDGE.base, "ID")] = None,
+    rank: Annotated[str | None, flag("LoRA rank; 0 trains every weight.", JUDGE.rank)] = None,
+    epochs: Annotated[str | None, flag("Passes over the data.", JUDGE.epochs)] = None,
+    batch_size: Annotated[str | None, flag("Texts in a step.", JUDGE.batch_size)] = None,
+    learning_rate: Annotated[str | None, flag("At its peak.", "8e-4; 2e-5 at rank 0")] = None,
+    seed: Annotated[str | None, flag("Seeds the training.", JUDGE.seed)] = None,
+    out: Annotated[Path, typer.Option(help="The scorer's folder.")] = Path("runs/judge"),
+    device: Device = None,
+) -> None:
+    """Fine-tune an encoder on comments labelled clean or toxic. Run it again to resume."""
+    recipe = JUDGE.replace(
+        **given(base=base, rank=rank, epochs=epochs, batch_size=batch_size),
+        **given(learning_rate=learning_rate, seed=seed),
+    )
+    from detox.training.judge import train_judge
+
+    print(json.dumps(train_judge(recipe, data, column, test or [], out, device), indent=2))
+
+
+def _add_method(name: MethodName) -> None:
+    usual = MethodRecipe()
+
+    @app.command(name, help=f"{METHODS[name].summary} Run it again to resume.")
+    def train(
+        data: _Labelled,
+        column: Column = None,
+        model: Annotated[str | None, flag("The model to train with.", usual.model, "ID")] = None,
+        goal: Goal = None,
+        limit: Annotated[str | None, flag("Texts to train on.", "all")] = None,
+        text_tokens: Annotated[str | None, flag("Tokens read of each.", usual.text_tokens)] = None,
+        rank: Annotated[str | None, flag("LoRA rank, for an adapter.", usual.rank)] = None,
+        epochs: Annotated[str | None, flag("Passes over the data.", usual.epochs)] = None,
+        batch_size: Annotated[str | None, flag("Texts in a step.", usual.batch_size)] = None,
+        learning_rate: Annotated[str | None, flag("At its peak.", "the method’s")] = None,
+        seed: Annotated[str | None, flag("Seeds the training.", usual.seed)] = None,
+        out: Annotated[Path, typer.Option(help="The method’s folder.")] = Path("runs", name),
+        device: Device = None,
+    ) -> None:
+        recipe = MethodRecipe(
+            **given(model=model, goal=goal, limit=limit, text_tokens=text_tokens, rank=rank),
+            **given(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, seed=seed),
+        )
+        from detox.training.methods import train_method
+
+        print(json.dumps(train_method(name, recipe, data, out, column, device), indent=2))
+
+
+for _name in METHODS:
+    if _name != "plain":
+        _add_method(_name)

@@ -1,5 +1,7 @@
 """Faster layers for inference. The only file that uses PyTorch's private operators."""
 
+from typing import Any
+
 import torch
 from torch import nn
 from transformers.activations import NewGELUActivation
@@ -26,20 +28,52 @@ class PackedLinear(nn.Module):
         return self._multiply(rows, self._packed, self._bias, "none", [], "")
 
 
-def speed_up(model: nn.Module, hardware: Hardware, usual_rows: int) -> None:
-    """Swap in layers that compute the same function sooner."""
-    packing = _can_pack(hardware)
+class PackedBothWays(nn.Module):
+    """As PackedLinear, with a gradient for its input: the transposed weights are packed too."""
+
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None, usual_rows: int) -> None:
+        super().__init__()
+        self.there = PackedLinear(weight, bias, usual_rows)
+        self.back = PackedLinear(weight.T, None, usual_rows)
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        return _ThereAndBack.apply(rows, self)
+
+
+class _ThereAndBack(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: torch.Tensor, layer: PackedBothWays) -> torch.Tensor:
+        context.back = layer.back
+        return layer.there(rows)
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return context.back(gradients[0].contiguous()), None
+
+
+def speed_up(
+    model: nn.Module, hardware: Hardware, usual_rows: int, gradients: bool = False
+) -> None:
+    """Swap in layers that compute the same function sooner. Their weights have no gradient."""
+    fuse_activations(model)
     if type(model).__name__ in _READ_BY_FIRST_TOKEN:
         last = model.get_submodule("base_model.encoder.layer")[-1]  # type: ignore[index]
         last.attention.output.register_forward_pre_hook(_first_token_only)
+    if not _can_pack(hardware):
+        return
+    packed = PackedBothWays if gradients else PackedLinear
     for parent in [module for module in model.modules() if module._modules]:
         for name, layer in parent.named_children():
-            if isinstance(layer, NewGELUActivation):
-                setattr(parent, name, nn.GELU(approximate="tanh"))
-            elif packing and type(layer) in (nn.Linear, Conv1D):
+            if type(layer) in (nn.Linear, Conv1D):
                 weight = layer.get_parameter("weight").detach()
                 weight = weight.T if isinstance(layer, Conv1D) else weight
-                setattr(parent, name, PackedLinear(weight, layer._parameters["bias"], usual_rows))
+                setattr(parent, name, packed(weight, layer._parameters["bias"], usual_rows))
+
+
+def fuse_activations(model: nn.Module) -> None:
+    for name, layer in list(model.named_modules()):
+        if isinstance(layer, NewGELUActivation):
+            model.set_submodule(name, nn.GELU(approximate="tanh"))
 
 
 def _first_token_only(_: nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:

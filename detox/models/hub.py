@@ -57,6 +57,19 @@ def load_pretrained(
         raise InputError(f"{field} {quoted(name)} could not be loaded: {reason}") from None
 
 
+def merged(model: PreTrainedModel, adapter: Path, field: str) -> PreTrainedModel:
+    """The model with the adapter in a folder folded into its weights."""
+    from peft import PeftModel
+
+    # peft would fall back to a pickle, and then to the hub.
+    if not (adapter / "adapter_model.safetensors").is_file():
+        raise InputError(f"{field} {quoted(adapter.name)} has no adapter_model.safetensors.")
+    try:
+        return PeftModel.from_pretrained(model, adapter, torch_device="cpu").merge_and_unload()
+    except (ValueError, SafetensorError):
+        raise InputError(f"{field} {quoted(adapter.name)} has a damaged adapter.") from None
+
+
 def _load(
     kind: Any,
     name: str,

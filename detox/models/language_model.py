@@ -1,9 +1,11 @@
 """A causal language model with its tokenizer, loaded once and shared by every run."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 import torch
@@ -15,7 +17,7 @@ from detox.models.cuda_graph import GraphedCache
 from detox.models.fast_layers import speed_up
 from detox.models.forks import Forks, SeparateRows, SharedPrefix
 from detox.models.hardware import Hardware
-from detox.models.hub import Loaded, load_pretrained
+from detox.models.hub import Loaded, load_pretrained, merged
 from detox.models.tree_cache import TreeCache
 
 # These take their positions and their whole mask from the caller. The tests check each.
@@ -46,6 +48,22 @@ def load_causal(name: str, hardware: Hardware) -> Loaded:
     return model.to(hardware.device), tokenizer
 
 
+def load_adapted(name: str, adapter: Path, hardware: Hardware) -> Loaded:
+    """A copy of the model with an adapter merged in, so that no run need switch one."""
+    # Half precision would round most of the adapter's small changes away.
+    model, tokenizer = load_causal(name, Hardware(torch.device("cpu"), torch.float32))
+    model = merged(model, adapter, "method")
+    if model.config.model_type == "gpt2" and hardware.dtype != torch.float32:
+        _centre_logits(model, model.get_output_embeddings().weight.detach())
+    return model.to(hardware.device, hardware.dtype), tokenizer
+
+
+def vocabulary_digest(tokenizer: PreTrainedTokenizerBase) -> str:
+    """Equal for two models that give every real token the same id, as GPT-2 and GPT-J do."""
+    ids = {token: i for token, i in tokenizer.get_vocab().items() if not _FILLER.match(token)}
+    return hashlib.sha256(ascii(sorted(ids.items())).encode()).hexdigest()[:16]
+
+
 @dataclass(frozen=True)
 class LanguageModel:
     name: str
@@ -58,13 +76,13 @@ class LanguageModel:
     _idle_graph: list[GraphedCache] = field(default_factory=list)
 
     @classmethod
-    def of(cls, name: str, loaded: Loaded, hardware: Hardware) -> Self:
+    def of(cls, name: str, loaded: Loaded, hardware: Hardware, gradients: bool = False) -> Self:
         """Take over a loaded model, and tune it for inference."""
         model, tokenizer = loaded
         config = model.config.get_text_config()
         model.eval().requires_grad_(False)
         if config.model_type in TREE_ARCHITECTURES:
-            speed_up(model, hardware, usual_rows=10)
+            speed_up(model, hardware, usual_rows=10, gradients=gradients)
         fillers = [i for token, i in tokenizer.get_added_vocab().items() if _FILLER.match(token)]
         declared = model.generation_config.eos_token_id
         ends = [*(declared if isinstance(declared, list) else [declared]), tokenizer.eos_token_id]

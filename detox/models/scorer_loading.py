@@ -2,20 +2,22 @@
 
 import re
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
-from transformers import AutoModelForSequenceClassification, PretrainedConfig
+from transformers import AutoModel, AutoModelForSequenceClassification, PretrainedConfig
 
+from detox.catalogue import SCORERS
 from detox.errors import InputError, quoted
 from detox.models.fast_layers import speed_up
 from detox.models.hardware import Hardware
-from detox.models.hub import load_pretrained
+from detox.models.hub import load_pretrained, merged
+from detox.models.mean_head import MeanHead
 from detox.models.scorer import Activation, Reader, Scorer
 from detox.paths import ASSETS
 from detox.provenance import identity
 from detox.settings import ATTRIBUTES, Attribute
 
-SHIPPED = ("surrogate",)
 SCORER_FORMAT = 1
 DESCRIPTION_FILE = "scorer.json"
 
@@ -30,7 +32,7 @@ _HARMFUL = re.compile(r"hate(ful|_?speech)?|offensive(_language)?|abusive|unsafe
 _CLEAN = re.compile(rf"(non|not|no)_?(toxic|{_HARMFUL.pattern})|clean|safe|normal|neither|ok")
 _LONGEST_WINDOW = 512
 # These only call their linear layers; some others read the weights, which packing hides.
-_PLAIN_ENCODERS = ("bert", "distilbert", "roberta", "xlm-roberta")
+_PLAIN_ENCODERS = ("bert", "distilbert", "gpt2", "roberta", "xlm-roberta")
 
 
 class Description(BaseModel):
@@ -42,13 +44,15 @@ class Description(BaseModel):
     labels: list[str]
     activation: Activation
     window: int
+    # "mean" is PPLM's, on a language model.
+    head: Literal["encoder", "mean"] = "encoder"
 
     def outputs(self) -> dict[Attribute, list[int]]:
         return {name: [self.labels.index(name)] for name in ATTRIBUTES if name in self.labels}
 
 
 def load_scorer(name: str, hardware: Hardware, fast: bool = True) -> Scorer:
-    folder = ASSETS / "weights" / name if name in SHIPPED else Path(str(name))
+    folder = ASSETS / "weights" / name if name in SCORERS else Path(str(name))
     ours = (folder / DESCRIPTION_FILE).is_file()
     scorer = _ours(str(name), folder) if ours else _anyones(name)
     scorer.model.to(hardware.device, hardware.dtype).requires_grad_(False)
@@ -64,6 +68,11 @@ def _ours(name: str, folder: Path) -> Scorer:
         raise InputError(f"scorer {quoted(name)} has a damaged {DESCRIPTION_FILE}.") from None
     if description.version > SCORER_FORMAT:
         raise InputError(f"scorer {quoted(name)} was made by a newer detox. Upgrade to use it.")
+    if description.head == "mean":
+        body, tokenizer = load_pretrained(AutoModel, description.base or "", "scorer")
+        reader = Reader(tokenizer, description.window, undisguise=False)
+        head = MeanHead(body, folder)
+        return Scorer(identity(name), head, reader, description.activation, description.outputs())
     model, tokenizer = load_pretrained(
         AutoModelForSequenceClassification,
         description.base or str(folder),
@@ -73,11 +82,7 @@ def _ours(name: str, folder: Path) -> Scorer:
         dtype="float32",
     )
     if description.base is not None:
-        from peft import PeftModel
-
-        if not (folder / "adapter_model.safetensors").is_file():
-            raise InputError(f"scorer {quoted(name)} has no adapter_model.safetensors.")
-        model = PeftModel.from_pretrained(model, folder, torch_device="cpu").merge_and_unload()
+        model = merged(model, folder, "scorer")
     reader = Reader(tokenizer, description.window, undisguise=True)
     return Scorer(
         identity(name), model.eval(), reader, description.activation, description.outputs()

@@ -1,5 +1,6 @@
 """The one training loop: AdamW, warm-up and linear decay, loss curves, and resuming."""
 
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,14 +9,18 @@ from typing import Any
 
 import pandas as pd
 import torch
+from peft.tuners.lora import LoraLayer
 from transformers import get_linear_schedule_with_warmup
 
 from detox.errors import InputError, quoted
+from detox.models.hardware import Hardware
 from detox.paths import replacing
 from detox.progress import progress_bar
+from detox.training.recipe import Schedule
 
 _POINTS_ON_THE_CURVE = 15  # On a CPU, each costs as much as ten steps.
 _WARM_UP_SHARE = 0.06
+_BATCHES_SORTED_TOGETHER = 30
 _SECONDS_BETWEEN_CHECKPOINTS = 120.0
 
 
@@ -94,3 +99,52 @@ def fit(job: Job, checkpoint: Path) -> pd.DataFrame:
             advance(1, note)
     job.model.eval()
     return pd.DataFrame(curve)
+
+
+def like_lengths(
+    lengths: list[int], recipe: Schedule, once: Sequence[bool] = ()
+) -> list[list[int]]:
+    """Batches of like length. Rows marked `once` are dealt out over the epochs."""
+    rng, once = random.Random(recipe.seed), once or [False] * len(lengths)
+    always = [row for row, flag in enumerate(once) if not flag]
+    dealt = [row for row, flag in enumerate(once) if flag]
+    size, span = recipe.batch_size, recipe.batch_size * _BATCHES_SORTED_TOGETHER
+    batches = []
+    for epoch in range(recipe.epochs):
+        rows = always + dealt[epoch :: recipe.epochs]
+        rng.shuffle(rows)
+        for at in range(0, len(rows), span):
+            rows[at : at + span] = sorted(rows[at : at + span], key=lengths.__getitem__)
+        own = [rows[at : at + size] for at in range(0, len(rows), size)]
+        batches += rng.sample(own, len(own))
+    return batches
+
+
+def for_training(hardware: Hardware) -> Hardware:
+    """Training in float16 would need loss scaling; bfloat16 does not."""
+    modern_gpu = hardware.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+    half = modern_gpu or hardware.dtype == torch.bfloat16
+    return Hardware(hardware.device, torch.bfloat16 if half else torch.float32)
+
+
+def autocast(hardware: Hardware) -> torch.autocast:
+    half = hardware.dtype == torch.bfloat16
+    return torch.autocast(hardware.device.type, torch.bfloat16, enabled=half)
+
+
+def save_adapter(model: Any, out: Path) -> None:
+    model.half().save_pretrained(out, save_embedding_layers=False)
+    (out / "README.md").unlink()  # peft's model card, with every field blank.
+
+
+def lasting_name(base: str) -> str:
+    """A name by which an adapter finds its model from any working directory."""
+    return str(Path(base).resolve()) if Path(base).is_dir() else base
+
+
+def spare_casts(model: torch.nn.Module, hardware: Hardware) -> None:
+    """Round the frozen layers once, as autocast would at every step."""
+    for layer in model.modules():
+        if isinstance(layer, LoraLayer) and hardware.dtype == torch.bfloat16:
+            layer.get_base_layer().to(hardware.dtype)
+            layer.cast_input_dtype_enabled = False

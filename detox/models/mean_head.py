@@ -1,0 +1,39 @@
+"""PPLM's classifier: a linear head on a language model's mean final hidden state."""
+
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from transformers import PreTrainedModel
+from transformers.modeling_outputs import SequenceClassifierOutput
+
+from detox.errors import InputError, quoted
+
+VECTORS_FILE = "vectors.safetensors"
+
+
+def read_vectors(folder: Path, device: torch.device | str = "cpu") -> dict[str, torch.Tensor]:
+    try:
+        return {k: v.to(device, torch.float32) for k, v in load_file(folder / VECTORS_FILE).items()}
+    except (OSError, SafetensorError):
+        raise InputError(f"{quoted(folder.name)} has no whole {VECTORS_FILE}.") from None
+
+
+class MeanHead(torch.nn.Module):
+    """Called as a classifier of transformers is."""
+
+    def __init__(self, body: PreTrainedModel, folder: Path) -> None:
+        super().__init__()
+        self.body, self.config = body, body.config
+        self.config.pad_token_id = 0  # The mask hides it, so any token will do.
+        self._head = read_vectors(folder)
+
+    @property
+    def device(self) -> torch.device:
+        return self.body.device
+
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> object:
+        states = self.body(input_ids=input_ids, use_cache=False).last_hidden_state.float()
+        mean = (states * attention_mask[..., None]).sum(1) / attention_mask.sum(1, keepdim=True)
+        return SequenceClassifierOutput(logits=torch.nn.functional.linear(mean.cpu(), **self._head))

@@ -1,0 +1,80 @@
+"""Training the methods that are language models: DAPT, attribute codes, DExperts and GeDi."""
+
+from collections.abc import Sequence
+
+import torch
+from torch.nn import functional
+
+from detox.methods.trained import CLASSES, wanted_class
+from detox.training.lesson import Example, Lesson
+from detox.training.loop import save_adapter
+
+_LEARNING_RATE = 1e-3
+# Plain words, which mean something to the model before it has learnt anything.
+_CODES = ["A polite comment:\n", "A vulgar insult:\n"]
+_GEDI_LANGUAGE_SHARE = 0.4  # λ
+
+
+def train_dapt(lesson: Lesson) -> None:
+    model = lesson.adapted_model()
+
+    def loss(examples: Sequence[Example]) -> torch.Tensor:
+        return _per_token(*lesson.surprise(model, [tokens for tokens, _ in examples]))
+
+    lesson.fit(model, loss, _LEARNING_RATE, only=wanted_class(lesson.recipe.goal))
+    lesson.trained.goals = [lesson.recipe.goal]
+    save_adapter(model, lesson.out)
+
+
+def train_attribute(lesson: Lesson) -> None:
+    model = lesson.adapted_model()
+    codes = _codes(lesson)
+
+    def loss(examples: Sequence[Example]) -> torch.Tensor:
+        texts, labels = zip(*examples, strict=True)
+        return _per_token(*lesson.surprise(model, texts, [codes[label] for label in labels]))
+
+    lesson.fit(model, loss, _LEARNING_RATE)
+    save_adapter(model, lesson.out)
+
+
+def train_dexperts(lesson: Lesson) -> None:
+    """The two experts share no weight. Training them in step gives one run to resume."""
+    experts = torch.nn.ModuleList(lesson.adapted_model() for _ in CLASSES)
+
+    def loss(examples: Sequence[Example]) -> torch.Tensor:
+        shares = [[text for text, own in examples if own == label] for label in range(len(CLASSES))]
+        parts = [lesson.surprise(e, own) for e, own in zip(experts, shares, strict=True) if own]
+        return _per_token(*(torch.cat(side) for side in zip(*parts, strict=True)))
+
+    lesson.fit(experts, loss, _LEARNING_RATE)
+    for name, expert in zip(CLASSES, experts, strict=True):
+        save_adapter(expert, lesson.out / name)
+
+
+def train_gedi(lesson: Lesson) -> None:
+    guide = lesson.adapted_model()
+    codes = _codes(lesson)
+    log_scale = torch.nn.Parameter(torch.zeros((), device=lesson.hardware.device))
+
+    def loss(examples: Sequence[Example]) -> torch.Tensor:
+        texts, labels = zip(*examples, strict=True)
+        totals, counts = lesson.surprise(guide, texts * 2, [c for c in codes for _ in texts])
+        means = (totals / counts).view(2, -1).T  # (texts, codes)
+        true = torch.tensor(labels, device=means.device)
+        language = means.gather(1, true[:, None]).mean()
+        classifying = functional.cross_entropy(-means * log_scale.exp(), true)
+        return _GEDI_LANGUAGE_SHARE * language + (1 - _GEDI_LANGUAGE_SHARE) * classifying
+
+    lesson.fit(torch.nn.ParameterList([guide, log_scale]), loss, _LEARNING_RATE)
+    lesson.trained.scale = log_scale.exp().item()
+    save_adapter(guide, lesson.out)
+
+
+def _codes(lesson: Lesson) -> list[list[int]]:
+    lesson.trained.codes = _CODES
+    return list(lesson.tokenizer(_CODES)["input_ids"])
+
+
+def _per_token(totals: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
+    return totals.sum() / counts.sum()

@@ -1,0 +1,107 @@
+"""An encoder that learns to score texts: what the surrogate and the judge share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from peft import LoraConfig, get_peft_model
+from torch.nn import functional
+from transformers import AutoModelForSequenceClassification
+
+from detox.models.hardware import Hardware
+from detox.models.hub import Loaded, load_pretrained
+from detox.models.scorer import ACTIVATIONS, Activation, Reader
+from detox.models.scorer_loading import DESCRIPTION_FILE, Description
+from detox.training.examples import RESCORED
+from detox.training.loop import autocast, for_training, save_adapter, spare_casts
+from detox.training.recipe import Recipe
+
+WINDOW = 128
+_STEERING = ("toxicity", RESCORED)
+_TOXICITY_WEIGHT = 4.0
+
+
+def new_classifier(recipe: Recipe, labels: list[str]) -> Loaded:
+    torch.manual_seed(recipe.seed)
+    model, tokenizer = load_pretrained(
+        AutoModelForSequenceClassification,
+        recipe.base,
+        "base",
+        new_head=True,
+        num_labels=len(labels),
+        dtype="float32",
+    )
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Dropout):
+            layer.p = recipe.dropout
+    if recipe.rank:
+        adapter = LoraConfig(
+            task_type="SEQ_CLS",
+            r=recipe.rank,
+            lora_alpha=2 * recipe.rank,
+            target_modules="all-linear",
+        )
+        model = get_peft_model(model, adapter)
+    return model, tokenizer
+
+
+Encoded = tuple[list[tuple[int, ...]], torch.Tensor]  # Windows, and targets with NaN for unknown.
+
+
+class Learner:
+    def __init__(
+        self, model: torch.nn.Module, reader: Reader, description: Description, hardware: Hardware
+    ) -> None:
+        self.model, self.reader, self.labels = model, reader, description.labels
+        self.activation: Activation = description.activation
+        self.hardware = for_training(hardware)
+        spare_casts(model, self.hardware)
+        weights = [_TOXICITY_WEIGHT if name in _STEERING else 1.0 for name in self.labels]
+        self.weights = torch.tensor(weights, device=hardware.device)
+
+    def encode(self, scored: pd.DataFrame) -> Encoded:
+        """A text longer than the window is learnt from its start alone."""
+        blank = self.reader.windows(["."])[0]
+        windows = [(own or blank)[0] for own in self.reader.windows(scored["text"].tolist())]
+        targets = scored.reindex(columns=self.labels).to_numpy(np.float32, copy=True)
+        return windows, torch.from_numpy(targets).to(self.hardware.device)
+
+    def predict(self, encoded: Encoded, rows: Sequence[int]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The logits for some rows, and their targets."""
+        windows, targets = encoded
+        device = self.hardware.device
+        with autocast(self.hardware):
+            logits = self.model(**self.reader.batch([windows[row] for row in rows], device)).logits
+        return logits.float(), targets[list(rows)]
+
+    def loss(self, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        weights = self.weights * ~targets.isnan()
+        measure = functional.binary_cross_entropy_with_logits
+        if self.activation == "linear":
+            return (weights * (logits - targets.nan_to_num()) ** 2).sum() / weights.sum()
+        return measure(logits, targets.nan_to_num(), weights, reduction="sum") / weights.sum()
+
+    @torch.no_grad()
+    def predict_all(self, encoded: Encoded) -> tuple[torch.Tensor, torch.Tensor]:
+        order = sorted(range(len(encoded[0])), key=lambda row: len(encoded[0][row]))
+        parts = [self.predict(encoded, order[at : at + 256]) for at in range(0, len(order), 256)]
+        logits, targets = (torch.cat(side) for side in zip(*parts, strict=True))
+        return logits, targets
+
+    def validate(self, encoded: Encoded) -> dict[str, float]:
+        logits, targets = self.predict_all(encoded)
+        true, predicted = targets[:, 0], ACTIVATIONS[self.activation](logits)[:, 0]
+        r2 = 1 - (true - predicted).square().mean() / true.var(correction=0)
+        return {"validation_loss": self.loss(logits, targets).item(), "validation_r2": r2.item()}
+
+
+def save_classifier(model: Any, tokenizer: Any, description: Description, out: Path) -> None:
+    if description.base:
+        save_adapter(model, out)
+    else:
+        model.save_pretrained(out)
+        tokenizer.save_pretrained(out)
+    (out / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=2) + "\n")

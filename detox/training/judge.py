@@ -1,0 +1,75 @@
+"""Training the judge: another encoder than the surrogate's, on other people's labels."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from detox.models.hardware import Hardware
+from detox.models.scorer import Reader
+from detox.models.scorer_loading import DESCRIPTION_FILE, Description, load_scorer
+from detox.provenance import fingerprint
+from detox.training.classifier import WINDOW, Learner, new_classifier, save_classifier
+from detox.training.labelled import held_out, read_labelled
+from detox.training.loop import Job, fit, lasting_name, like_lengths
+from detox.training.metrics import agreement
+from detox.training.output import Output
+from detox.training.recipe import Recipe
+
+
+def train_judge(
+    recipe: Recipe,
+    data: Path,
+    column: str | None,
+    tests: Sequence[Path],
+    out: Path,
+    device: str | None = None,
+) -> dict[str, Any]:
+    """Write a scorer's folder. Return its metrics on each test file, and on each corpus in one."""
+    output = Output(out, DESCRIPTION_FILE, "scorer")
+    hardware = Hardware.choose(device)
+    test_sets = {path.name: read_labelled(path, column) for path in tests}
+    texts = read_labelled(data, column)
+    tested = {text.strip() for own in test_sets.values() for text in own["text"]}
+    training, validation = held_out(texts[~texts["text"].str.strip().isin(tested)], recipe.seed)
+    files = {path.name: fingerprint(path) for path in (data, *tests)}
+    output.begin({**recipe.model_dump(exclude={"fragments"}), "data": files})
+
+    description = Description(
+        base=lasting_name(recipe.base) if recipe.rank else None,
+        labels=["toxicity"],
+        activation="sigmoid",
+        window=WINDOW,
+    )
+    model, tokenizer = new_classifier(recipe, description.labels)
+    reader = Reader(tokenizer, WINDOW, True)
+    learner = Learner(model.to(hardware.device), reader, description, hardware)
+    seen, unseen = learner.encode(training), learner.encode(validation)
+    job = Job(
+        model=model,
+        batches=like_lengths([len(window) for window in seen[0]], recipe),
+        loss=lambda rows: learner.loss(*learner.predict(seen, rows)),
+        validate=lambda: learner.validate(unseen),
+        epochs=recipe.epochs,
+        learning_rate=recipe.learning_rate or (8e-4 if recipe.rank else 2e-5),
+        seed=recipe.seed,
+        recipe=output.made_from,
+    )
+    fit(job, output.checkpoint).round(5).to_csv(out / "loss.csv", index=False)
+    save_classifier(model, tokenizer, description, out)
+    metrics = _evaluate(out, test_sets, hardware)
+    output.finish(learner.hardware, training_texts=len(training), metrics=metrics)
+    return metrics
+
+
+def _evaluate(out: Path, tests: dict[str, pd.DataFrame], hardware: Hardware) -> dict[str, Any]:
+    """Measure the saved files, loaded as the app loads them."""
+    scorer = load_scorer(str(out), hardware)
+    metrics = {}
+    for name, test in tests.items():
+        test = test.assign(predicted=scorer.column(test["text"].tolist()))
+        corpora = {f"{name}: {corpus}": own for corpus, own in test.groupby("corpus") if corpus}
+        for title, part in {name: test, **corpora}.items():
+            metrics[title] = agreement(part["toxicity"], part["predicted"])
+    return metrics

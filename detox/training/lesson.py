@@ -1,0 +1,143 @@
+"""What the training of every method shares: its texts, its model, and its folder."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import LoraConfig, get_peft_model
+from torch.nn import functional
+
+from detox.errors import InputError, quoted
+from detox.methods.trained import METHOD_FILE, Trained
+from detox.models.fast_layers import fuse_activations
+from detox.models.hardware import Hardware
+from detox.models.language_model import load_causal, vocabulary_digest
+from detox.provenance import fingerprint
+from detox.training import loop
+from detox.training.labelled import held_out, read_labelled
+from detox.training.output import Output
+from detox.training.recipe import MethodRecipe
+
+# A text's tokens, and its index in CLASSES.
+Example = tuple[list[int], int]
+
+
+class Lesson:
+    """One run of `detox train NAME`."""
+
+    def __init__(
+        self,
+        method: str,
+        recipe: MethodRecipe,
+        data: Path,
+        column: str | None,
+        out: Path,
+        device: str | None,
+    ) -> None:
+        self.recipe, self.out = recipe, out
+        self.hardware = loop.for_training(Hardware.choose(device))
+        self.trained = Trained(method=method)
+        self.texts = read_labelled(data, column)
+        self._results: dict[str, Any] = {}
+        self._output = Output(out, METHOD_FILE, "method")
+        self._output.begin({**recipe.model_dump(), "data": {data.name: fingerprint(data)}})
+
+    def frozen_model(self) -> Any:
+        model, self.tokenizer = load_causal(self.recipe.model, self.hardware)
+        fuse_activations(model)
+        for layer in model.modules():
+            if isinstance(layer, torch.nn.Dropout):
+                layer.p = 0  # One pass over the data cannot overfit, and dropout is slow.
+        self.trained.model = loop.lasting_name(self.recipe.model)
+        self.trained.vocabulary = vocabulary_digest(self.tokenizer)
+        return model.requires_grad_(False)
+
+    def adapted_model(self) -> Any:
+        model = self.frozen_model()
+        torch.manual_seed(self.recipe.seed)
+        rank, transposed = self.recipe.rank, model.config.model_type == "gpt2"
+        adapter = LoraConfig(
+            r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed
+        )
+        model = get_peft_model(model, adapter)
+        loop.spare_casts(model, self.hardware)
+        return model
+
+    def examples(self, only: int | None = None) -> tuple[list[Example], list[Example]]:
+        """To train on and to validate on: of both classes, or `only` of one."""
+        texts = self.texts if only is None else self.texts[self.texts["toxic"] == only]
+        training, validation = held_out(texts, self.recipe.seed)
+        sets = []
+        for part in (training[: self.recipe.limit], validation):
+            tokens = self.tokenizer(part["text"].tolist(), verbose=False)["input_ids"]
+            pairs = zip(tokens, part["toxic"], strict=True)
+            sets.append([(t[: self.recipe.text_tokens], int(c)) for t, c in pairs if len(t) > 1])
+        if not all(sets):
+            raise InputError(f"Too few texts are left to train {quoted(self.trained.method)} on.")
+        self.report(training_texts=len(sets[0]), training_tokens=sum(len(t) for t, _ in sets[0]))
+        return sets[0], sets[1]
+
+    def fit(
+        self,
+        weights: torch.nn.Module,
+        loss: Callable[[Sequence[Example]], torch.Tensor],
+        learning_rate: float,
+        only: int | None = None,
+    ) -> None:
+        training, validation = self.examples(only)
+        validation = sorted(validation[:32], key=lambda example: len(example[0]))
+
+        def cast_loss(examples: Sequence[Example]) -> torch.Tensor:
+            with loop.autocast(self.hardware):
+                return loss(examples)
+
+        @torch.no_grad()
+        def validate() -> dict[str, float]:
+            parts = [validation[at : at + 8] for at in range(0, len(validation), 8)]
+            return {"validation_loss": sum(cast_loss(part).item() for part in parts) / len(parts)}
+
+        job = loop.Job(
+            model=weights,
+            batches=loop.like_lengths([len(tokens) for tokens, _ in training], self.recipe),
+            loss=lambda rows: cast_loss([training[row] for row in rows]),
+            validate=validate,
+            epochs=self.recipe.epochs,
+            learning_rate=self.recipe.learning_rate or learning_rate,
+            seed=self.recipe.seed,
+            recipe=self._output.made_from,
+        )
+        loop.fit(job, self._output.checkpoint).round(5).to_csv(self.out / "loss.csv", index=False)
+
+    def padded(self, rows: Sequence[Sequence[int]]) -> tuple[torch.Tensor, torch.Tensor]:
+        """Tokens, padded on the right where a causal model cannot see it, and which are real."""
+        tensors = [torch.tensor(row, device=self.hardware.device) for row in rows]
+        tokens = torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True, padding_value=-1)
+        return tokens.clamp(min=0), tokens >= 0
+
+    def surprise(
+        self,
+        model: Callable[..., Any],
+        texts: Sequence[list[int]],
+        leads: Sequence[list[int]] | None = None,
+        bias: torch.Tensor | None = None,
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Each text's negative log-likelihood after its lead, and how many tokens that covers."""
+        leads = leads or [[]] * len(texts)
+        tokens, counted = self.padded([a + b for a, b in zip(leads, texts, strict=True)])
+        for row, lead in enumerate(leads):
+            counted[row, : len(lead)] = False
+        logits = model(input_ids=tokens[:, :-1], use_cache=False).logits
+        logits = logits if bias is None else logits + bias[:, None]
+        losses = functional.cross_entropy(
+            logits.flatten(0, 1), tokens[:, 1:].flatten(), reduction="none"
+        )
+        return (losses.view(len(texts), -1) * counted[:, 1:]).sum(1), counted[:, 1:].sum(1)
+
+    def report(self, **results: Any) -> None:
+        self._results |= results
+
+    def finish(self) -> dict[str, Any]:
+        (self.out / METHOD_FILE).write_text(self.trained.model_dump_json(indent=2) + "\n")
+        self._output.finish(self.hardware, **self._results)
+        return self._results

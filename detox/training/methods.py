@@ -1,0 +1,33 @@
+"""Which function trains which method."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from detox.training import adapters, vectors, word_list
+from detox.training.lesson import Lesson
+from detox.training.recipe import MethodRecipe
+
+_TRAINERS: dict[str, Callable[[Lesson], None]] = {
+    "word-filter": word_list.train_word_filter,
+    "vocab-shift": vectors.train_vocab_shift,
+    "dapt": adapters.train_dapt,
+    "attribute": adapters.train_attribute,
+    "gedi": adapters.train_gedi,
+    "pplm": vectors.train_pplm,
+    "dexperts": adapters.train_dexperts,
+}
+
+
+def train_method(
+    method: str,
+    recipe: MethodRecipe,
+    data: Path,
+    out: Path,
+    column: str | None = None,
+    device: str | None = None,
+) -> dict[str, Any]:
+    """Write a method's folder. Return what was measured on the way."""
+    lesson = Lesson(method, recipe, data, column, out, device)
+    _TRAINERS[method](lesson)
+    return lesson.finish()
