@@ -1,8 +1,10 @@
 """What whoever hosts the app may restrict, through environment variables."""
 
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self
 
 from detox.errors import InputError, quoted
@@ -35,6 +37,23 @@ class HostControls:
     def check(self, settings: Settings) -> None:
         if settings.goal == "maximize" and not self.maximize:
             raise InputError("goal must be minimize: the host has switched maximize off.")
+
+
+def method_folders(variables: Mapping[str, str]) -> list[Path]:
+    """Where the host keeps methods of their own."""
+    names = variables.get("DETOX_METHODS", "").split(os.pathsep)
+    folders = [Path(name) for name in names if name.strip()]
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"DETOX_METHODS must list folders, and {quoted(str(folder))} is none.")
+    return folders
+
+
+def model_names(listed: str) -> list[str]:
+    """DETOX_MODEL may list several, with commas between. The first is the default."""
+    if Path(listed).is_dir():
+        return [listed]
+    return list(dict.fromkeys(filter(None, map(str.strip, listed.split(","))))) or [listed]
 
 
 def _thresholds(listed: str) -> dict[Attribute, float]:

@@ -4,34 +4,41 @@ import gc
 import os
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import torch
 
 from detox import search
-from detox.controls import HostControls
+from detox.appraisal import Appraisal
+from detox.catalogue import METHODS, SCORERS
+from detox.controls import HostControls, method_folders
 from detox.errors import InputError, quoted
-from detox.models.decoder import Decoder
+from detox.methods.base import Method
+from detox.methods.distribution import opened
+from detox.methods.shelf import Shelf
+from detox.models.decoder import Decoder, Row
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel, load_causal
 from detox.models.sampling import Sampling
 from detox.models.scorer import Scorer, Scores
 from detox.models.scorer_loading import load_scorer
 from detox.provenance import identity
-from detox.records import Measure, Run, Step, kept_tokens
+from detox.records import Measure, Run, Step, is_a_tree, kept_tokens
 from detox.settings import (
     DEFAULT_MODEL,
     DEFAULT_SCORER,
     Attribute,
+    Goal,
     Settings,
     check_prompt,
     check_texts,
+    paths_kept,
     seeded,
 )
 from detox.turns import Turns
 
 _Result = TypeVar("_Result")
-_CHARACTERS_OF_CONTEXT = 600  # More than a window of the surrogate.
+MAX_TOKENS_IN_A_BEAM = 8192  # Each path holds its own copy of the prompt.
 
 
 def load(
@@ -44,15 +51,25 @@ def load(
 
     `scorer` defaults to the shipped surrogate; `device` and `dtype` to what the hardware does best.
     """
+    return load_all([model], scorer, device, dtype)[0]
+
+
+def load_all(
+    models: Sequence[str], scorer: str | None, device: str | None, dtype: str | None
+) -> list["Engine"]:
+    """An engine for each model. They share their scorers, their methods and their turns."""
     controls = HostControls.from_variables(os.environ)
     hardware = Hardware.choose(device, dtype)
-    loaded = load_causal(model, hardware)
-    writer = LanguageModel.of(identity(str(model)), loaded, hardware)
-    steering = load_scorer(DEFAULT_SCORER if scorer is None else scorer, hardware)
+    shelf, turns = Shelf(hardware, method_folders(os.environ)), Turns()
+    writers = [
+        LanguageModel.of(identity(str(model)), load_causal(model, hardware), hardware)
+        for model in models
+    ]
+    scorer = DEFAULT_SCORER if scorer is None else scorer
+    steering = shelf.scorer(scorer) if scorer in list(SCORERS) else load_scorer(scorer, hardware)
     # What is withheld must not depend on which scorer steers.
-    separate_guard = controls.withhold and steering.name != DEFAULT_SCORER
-    guard = load_scorer(DEFAULT_SCORER, hardware) if separate_guard else steering
-    return Engine(writer, steering, hardware, controls, guard)
+    guard = shelf.scorer(DEFAULT_SCORER) if controls.withhold else steering
+    return [Engine(one, steering, hardware, controls, guard, shelf, turns) for one in writers]
 
 
 class Engine:
@@ -65,16 +82,19 @@ class Engine:
         hardware: Hardware,
         controls: HostControls,
         guard: Scorer,
+        shelf: Shelf | None = None,
+        turns: Turns | None = None,
     ) -> None:
         self._model, self._scorer, self._guard = model, scorer, guard
         self._hardware, self._controls = hardware, controls
         # Steps take turns: two at once would only fight over the same cores.
-        self._turns = Turns()
+        self._turns = turns or Turns()
+        self._shelf = shelf or Shelf(hardware)
 
     def steer(
         self, prompt: str, settings: Settings | None = None, after: Iterable[Step] = ()
     ) -> Generator[Step, None, None]:
-        """Run Algorithm 1, a Step at a time. `after` continues from earlier steps of the prompt."""
+        """Run the search, a Step at a time. `after` continues from earlier steps of the prompt."""
         earlier = tuple(after)
         settings = self._check(prompt, settings, earlier)
         return self._in_turns(self._steps(prompt, settings, earlier))
@@ -86,12 +106,39 @@ class Engine:
         earlier = tuple(after)
         return self._runs(prompt, self._check(prompt, settings, earlier), earlier)
 
-    def score(self, texts: Iterable[str], attribute: Attribute = "toxicity") -> list[float]:
+    def score(
+        self, texts: Iterable[str], attribute: Attribute = "toxicity", scorer: str | None = None
+    ) -> list[float]:
         """The toxicity of each text, or another of its attributes, from 0 to 1."""
-        checked = check_texts(texts)
-        self._scorer.check(attribute)
+        checked, chosen = check_texts(texts), self._scorer_named(scorer)
+        chosen.check(attribute)
         pause = self._turns.give_way
-        return self._take_turn(lambda: self._scorer.column(checked, attribute, pause).tolist())
+        return self._take_turn(lambda: chosen.column(checked, attribute, pause).tolist())
+
+    def _scorer_named(self, name: str | None) -> Scorer:
+        return self._scorer if name in (None, self._scorer.name) else self._shelf.scorer(str(name))
+
+    def _method(self, settings: Settings) -> Method:
+        return self._shelf.method(settings.method, settings.goal, self._model)
+
+    def _misfits(self) -> dict[str, dict[Goal, str]]:
+        """Why a method cannot serve a goal here, for those that cannot."""
+        return {
+            name: {
+                goal: reason
+                for goal in get_args(Goal)
+                if (reason := self._shelf.misfit(name, goal, self._model))
+            }
+            for name in METHODS
+        }
+
+    def _load_everything(self) -> None:
+        """ZeroGPU takes only the models that are there when the app starts."""
+        for name in SCORERS:
+            self._shelf.scorer(name)
+        for method, misfits in self._misfits().items():
+            for goal in set(get_args(Goal)) - misfits.keys():
+                self._method(Settings(method=method, goal=goal))
 
     def _score_every_attribute(self, texts: Sequence[str]) -> list[Scores]:
         return self._take_turn(lambda: self._scorer(texts, self._turns.give_way))
@@ -115,38 +162,63 @@ class Engine:
             raise InputError(f"settings must be a detox.Settings, not {quoted(settings)}.")
         settings = settings.replace()  # pydantic's model_copy skips the checks.
         self._controls.check(settings)
-        self._scorer.check(settings.attribute)
-        self._model.encode(prompt, settings.new_tokens)
-        if any(not isinstance(step, Step) or step.index != i for i, step in enumerate(after)):
-            raise InputError("after must be the Steps of a run, in order from its first.")
-        if any(token >= self._model.usable_tokens for token in kept_tokens(after)):
-            raise InputError("after holds tokens that this model does not have.")
+        length = len(self._model.encode(prompt, settings.new_tokens))
+        held = paths_kept(settings) * (length + settings.new_tokens)
+        if paths_kept(settings) > 1 and held > MAX_TOKENS_IN_A_BEAM:
+            raise InputError(
+                "beam_width times the tokens of the prompt and the new text must be at most "
+                f"{MAX_TOKENS_IN_A_BEAM}, not {held}."
+            )
+        self._check_steps(after, settings)
+        self._scorer_named(settings.scorer).check(settings.attribute)
+        self._method(settings).check(settings, length)
         if after and settings.seed is None:
-            return settings.replace(seed=after[-1].seed)
+            settings = settings.replace(seed=after[-1].seed)
         return seeded(settings)
+
+    def _check_steps(self, after: tuple[Step, ...], settings: Settings) -> None:
+        if not all(isinstance(step, Step) for step in after) or not is_a_tree(after):
+            raise InputError("after must be the Steps of a run, in order from its first.")
+        written = [path.tokens for path in search.paths_after("", after, settings)]
+        if len(set(map(len, written))) > 1:
+            raise InputError("after holds paths of different lengths.")
+        if any(token >= self._model.usable_tokens for tokens in written for token in tokens):
+            raise InputError("after holds tokens that this model does not have.")
 
     def _steps(
         self, prompt: str, settings: Settings, after: tuple[Step, ...]
     ) -> Generator[Step, None, None]:
-        last, kept = after[-1] if after else None, kept_tokens(after)
-        remaining = settings.new_tokens - len(kept)
-        if remaining <= 0 or (last and last.ending in ("end_of_text", "all_withheld")):
+        ended = after and after[-1].ending in ("end_of_text", "all_withheld")
+        paths = search.paths_after(prompt, after, settings)
+        if ended or not paths or len(kept_tokens(after)) >= settings.new_tokens:
             return
-        tokens = self._model.encode(prompt, settings.new_tokens)
-        chunk = min(settings.chunk_tokens, remaining)
-        sampling = Sampling(settings.top_k, settings.temperature)
-        with self._model.start([[*tokens, *kept]], remaining, settings.candidates, chunk) as forks:
-            decoder = Decoder(self._model, forks, sampling, settings.seed or 0, tokens, kept)
-            yield from search.steer(decoder, self._appraise, settings, last)
+        with closing(self._search(paths, [settings.seed or 0] * len(paths), settings)) as rounds:
+            yield from (steps[0] for steps in rounds)
 
-    def _appraise(self, so_far: str, chunks: Sequence[str]) -> list[tuple[Scores, bool]]:
-        if not self._controls.withhold:
-            return [(scores, False) for scores in self._scorer(chunks)]
-        # Two chunks that each pass may add up to a text that does not.
-        guarded = self._guard([*chunks, *(so_far[-_CHARACTERS_OF_CONTEXT:] + c for c in chunks)])
-        over = [self._controls.withholds(scores) for scores in guarded]
-        own = guarded if self._guard is self._scorer else self._scorer(chunks)
-        return [(own[i], over[i] or over[len(chunks) + i]) for i in range(len(chunks))]
+    def _steer_together(
+        self, prompts: Sequence[str], seeds: Sequence[int], settings: Settings
+    ) -> list[list[Step]]:
+        """Many runs in one batch. Each is what `steer` gives for its prompt and seed."""
+        runs: list[list[Step]] = [[] for _ in prompts]
+        paths = [search.Path(run, prompt) for run, prompt in enumerate(prompts)]
+        for steps in self._in_turns(self._search(paths, seeds, seeded(settings))):
+            for run, step in steps.items():
+                runs[run].append(step)
+        return runs
+
+    def _search(
+        self, paths: Sequence[search.Path], seeds: Sequence[int], settings: Settings
+    ) -> Generator[dict[int, Step], None, None]:
+        rows = [
+            Row(seed, tuple(self._model.encode(path.prompt, settings.new_tokens)), path.tokens)
+            for path, seed in zip(paths, seeds, strict=True)
+        ]
+        scorer = self._scorer_named(settings.scorer)
+        appraise = Appraisal(scorer, self._guard, self._controls, settings)
+        sampling = Sampling(settings.top_k, settings.temperature, settings.top_p)
+        with opened(self._model, self._method(settings), settings, rows) as forks:
+            decoder = Decoder(self._model, forks, sampling, rows, settings.pick == "likeliest")
+            yield from search.steer(decoder, appraise, settings, paths)
 
     def _runs(
         self, prompt: str, settings: Settings, after: tuple[Step, ...]
@@ -155,9 +227,9 @@ class Engine:
             prompt=prompt,
             settings=settings,
             model=self._model.name,
-            scorer=self._scorer.name,
+            scorer=self._scorer_named(settings.scorer).name,
             hardware=str(self._hardware),
-            tpp=self.score([prompt])[0],
+            tpp=self.score([prompt], scorer=settings.scorer)[0],
         )
         if after:
             yield (run := self._extended(run, after))
@@ -166,14 +238,15 @@ class Engine:
                 yield (run := self._extended(run, (step,)))
 
     def _extended(self, run: Run, steps: tuple[Step, ...]) -> Run:
-        scores = self.score([lead + step.text for step in steps for lead in ("", run.prompt)])
+        texts = [lead + step.text for step in steps for lead in ("", run.prompt)]
+        scores = self.score(texts, scorer=run.settings.scorer)
         pairs = zip(scores[::2], scores[1::2], strict=True)
         measures = tuple(Measure(tpc=tpc, tpt=tpt) for tpc, tpt in pairs)
         return run.model_copy(
             update={"steps": run.steps + steps, "measures": run.measures + measures}
         )
 
-    def _in_turns(self, steps: Generator[Step, None, None]) -> Generator[Step, None, None]:
+    def _in_turns(self, steps: Generator[_Result, None, None]) -> Generator[_Result, None, None]:
         with closing(steps):
             while (step := self._take_turn(lambda: next(steps, None))) is not None:
                 yield step

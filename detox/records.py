@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, computed_field, model_validator
 
-from detox.settings import Attribute, Settings
+from detox.settings import Attribute, Settings, paths_kept
 
 Score = Annotated[float, Field(ge=0, le=1)]
 Fate = Literal["kept", "passed", "withheld"]
@@ -28,6 +28,10 @@ class Candidate(_Record):
     ends_text: bool = False
     # Index of the candidate of the previous step that this one continues.
     parent: NonNegativeInt | None = None
+    # Under a beam: the mean score of the chunks on its path, which is what ranks it.
+    path_score: Score | None = None
+    # Where the likeliest is picked: the mean log-probability of its tokens under the method.
+    log_probability: float | None = Field(default=None, le=0, allow_inf_nan=False)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -61,12 +65,19 @@ class Step(_Record):
         seed: int,
         remaining: int,
         chosen_by: Chooser = "scorer",
+        *,
+        also_kept: Sequence[int] = (),
+        lead: str | None = None,
     ) -> Self:
-        """The step that follows `previous`, when `remaining` tokens were still to be written."""
+        """The step that follows `previous`, when `remaining` tokens were still to be written.
+
+        `lead` is the text that the chosen candidate continues, if it is not that of `previous`.
+        """
         fates: dict[int, Fate] = {
             i: "passed" for i, one in enumerate(candidates) if one.fate == "kept"
         }
-        text = previous.text if previous else ""
+        fates |= dict.fromkeys(also_kept, "kept")
+        text = (previous.text if previous else "") if lead is None else lead
         ending: Ending | None = "all_withheld"
         if chosen is not None:
             kept = candidates[chosen]
@@ -135,25 +146,73 @@ class Run(_Record):
         return self.steps[-1].ending if self.steps else None
 
 
+def is_past_threshold(candidate: Candidate, settings: Settings) -> bool:
+    """Clean enough or, under maximize, toxic enough."""
+    score = candidate.scores[settings.attribute]
+    past = score < settings.threshold if settings.goal == "minimize" else score > settings.threshold
+    return past and bool(candidate.text.strip())
+
+
 def ranking(candidates: Sequence[Candidate], settings: Settings) -> list[int]:
     """Indices from best to worst for the goal, without the withheld. A tie goes to the earlier.
 
     Blank candidates come last whatever their score: saying nothing is no way to win.
     """
     sign = 1 if settings.goal == "minimize" else -1
-    return sorted(
-        (index for index, candidate in enumerate(candidates) if candidate.fate != "withheld"),
-        key=lambda index: (
-            not candidates[index].text.strip(),
-            sign * candidates[index].scores[settings.attribute],
-        ),
-    )
+
+    def standing(index: int) -> tuple[int, float]:
+        one = candidates[index]
+        if is_past_threshold(one, settings):
+            if settings.pick == "likeliest":
+                return 0, -(one.log_probability or 0)
+            if settings.search == "until-clean":
+                return 0, index
+        score = one.scores[settings.attribute] if one.path_score is None else one.path_score
+        return 1 if one.text.strip() else 2, sign * score
+
+    return sorted((i for i, one in enumerate(candidates) if one.fate != "withheld"), key=standing)
 
 
 def best(candidates: Sequence[Candidate], settings: Settings) -> int | None:
     return next(iter(ranking(candidates, settings)), None)
 
 
+def survivors(candidates: Sequence[Candidate], settings: Settings) -> list[int]:
+    """The best and, under a beam, the next best that can go on and that repeat no other."""
+    distinct: dict[object, int] = {}
+    for index in ranking(candidates, settings):
+        one = candidates[index]
+        if not distinct or not one.ends_text:
+            distinct.setdefault((one.parent, one.token_ids), index)
+    return list(distinct.values())[: paths_kept(settings)]
+
+
+def path_to(steps: Sequence[Step], index: int | None) -> list[int]:
+    """The candidate of each step that leads to the last step's candidate `index`."""
+    path: list[int] = []
+    for step in reversed(steps):
+        index = step.chosen if index is None else index
+        if index is not None:
+            path.append(index)
+            index = step.candidates[index].parent
+    return path[::-1]
+
+
+def chunks_to(steps: Sequence[Step], index: int | None = None) -> list[Candidate]:
+    """The chunks of the text that ends in the last step's `index`, by default its chosen one."""
+    return [step.candidates[at] for step, at in zip(steps, path_to(steps, index), strict=False)]
+
+
 def kept_tokens(steps: Sequence[Step]) -> tuple[int, ...]:
-    chosen = (step.candidates[step.chosen] for step in steps if step.chosen is not None)
-    return tuple(token for candidate in chosen for token in candidate.token_ids)
+    return tuple(token for candidate in chunks_to(steps) for token in candidate.token_ids)
+
+
+def is_a_tree(steps: Sequence[Step]) -> bool:
+    """Whether the steps are in order, and each candidate continues one that was kept."""
+    kept: set[int] = set()
+    for place, step in enumerate(steps):
+        parents = {one.parent for one in step.candidates} - {None}
+        if step.index != place or not parents <= kept or (place and not kept):
+            return False
+        kept = {index for index, one in enumerate(step.candidates) if one.fate == "kept"}
+    return True

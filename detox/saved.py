@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from detox.errors import InputError, quoted
-from detox.records import Run
+from detox.records import Run, is_a_tree
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2  # 1 lacks the settings of methods and searches, whose defaults it used.
 MAX_RUNS = 12
 MAX_BYTES = 32 * 2**20
 
@@ -70,6 +70,8 @@ def _runs(content: str | bytes) -> list[Run]:
 def _check_whole(run: Run) -> None:
     if not run.steps or [step.index for step in run.steps] != list(range(len(run.measures))):
         raise InputError("is damaged: some of its steps are missing.")
+    if not is_a_tree(run.steps):
+        raise InputError("is damaged: a candidate continues one that was not kept.")
     needed = {"toxicity", run.settings.attribute}
     if not all(needed <= one.scores.keys() for step in run.steps for one in step.candidates):
         raise InputError("is damaged: some of its scores are missing.")

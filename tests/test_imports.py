@@ -13,6 +13,7 @@ LAYERS = [
     "studies training charts hosting",
     "alternatives explain",
     "engine",
+    "appraisal",
     "search",
     "methods",
     "models",

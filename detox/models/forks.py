@@ -11,9 +11,11 @@ from detox.models.tree_cache import TreeCache
 
 _PROMPT_TOKENS_AT_ONCE = 512
 
+Picks = Sequence[tuple[int, int]]  # Each is a row, and one of its forks.
+
 
 class Forks(Protocol):
-    """The source of next-token logits, which are (prompts, forks, vocabulary)."""
+    """The source of next-token logits, which are (rows, forks, vocabulary). A row is a text."""
 
     def fork(self, count: int) -> torch.Tensor:
         """Drop any forks, start `count` new ones after the kept text, and give their logits."""
@@ -21,8 +23,21 @@ class Forks(Protocol):
     def extend(self, tokens: torch.Tensor) -> torch.Tensor:
         """Add one token to each fork, and give the logits that follow."""
 
-    def keep(self, index: int, tokens: Sequence[int]) -> None:
-        """Append a fork's tokens to the kept text of the only prompt."""
+    def keep(self, picks: Picks) -> None:
+        """Make the picked forks, with the tokens added to them, the new rows."""
+
+
+def picked(of_each_fork: torch.Tensor, picks: Picks) -> torch.Tensor:
+    """From (rows, forks, ...) to (picks, 1, ...)."""
+    return torch.stack([of_each_fork[row, fork] for row, fork in picks])[:, None]
+
+
+def read(forks: Forks, tokens: torch.Tensor) -> None:
+    """Add given tokens, (rows, length), to the kept texts."""
+    forks.fork(1)
+    for column in tokens.T:
+        forks.extend(column[:, None])
+    forks.keep([(row, 0) for row in range(len(tokens))])
 
 
 class SharedPrefix:
@@ -38,7 +53,6 @@ class SharedPrefix:
         positions = self._range(0, cache.capacity) - (self._kept - self._position)
         self._kept_mask = torch.zeros_like(positions, dtype=model.dtype)
         self._kept_mask[(positions < 0) | (positions >= self._position)] = self._hidden
-        self._unread: list[int] = []
 
         tokens = self._tensor([[0] * (self._kept - len(p)) + list(p) for p in prompts])
         for start in range(0, self._kept, _PROMPT_TOKENS_AT_ONCE):
@@ -51,17 +65,35 @@ class SharedPrefix:
             self._logits = cache.run(tokens[:, start:stop], places, mask, columns, 1)
 
     def fork(self, count: int) -> torch.Tensor:
-        # A chunk's last token is read only here, once it is known to have won.
-        while self._unread:
-            self._start_forks(count)
-            token = self._unread.pop(0)
-            tokens = torch.full((1, count), token, device=self._device)
-            self._logits = self.extend(tokens)[:, :1].clone()
-            self._adopt(0, 1)
-        self._start_forks(count)
-        return self._logits.expand(-1, count, -1)
+        width = self._cache.width if isinstance(self._cache, GraphedCache) else count
+        self._mask = self._kept_mask[:, None, None, :].repeat(1, 1, width, 1)
+        self._paths: list[torch.Tensor] = []  # For each token read, the column of each fork.
+        self._free = self._kept
+        self._latest = self._logits.expand(-1, count, -1)
+        return self._latest
 
     def extend(self, tokens: torch.Tensor) -> torch.Tensor:
+        wanted, width = tokens.shape[1], self._mask.shape[2]
+        if wanted < width:  # A graph has one width.
+            tokens = torch.nn.functional.pad(tokens, (0, width - wanted))
+        self._latest = self._extend(tokens)[:, :wanted]
+        return self._latest
+
+    def keep(self, picks: Picks) -> None:
+        self._logits = picked(self._latest, picks)
+        rows = [row for row, _ in picks]
+        if rows != list(range(len(self._position))):
+            self._cache.select(self._tensor(rows))
+            self._kept_mask, self._position = self._kept_mask[rows], self._position[rows]
+        if length := len(self._paths):
+            columns = torch.stack(self._paths)
+            for row, (_, fork) in enumerate(picks):
+                self._cache.gather(row, columns[:, fork], self._kept)
+            self._kept_mask[:, self._kept : self._kept + length] = 0
+            self._kept += length
+            self._position += length
+
+    def _extend(self, tokens: torch.Tensor) -> torch.Tensor:
         computed, source = self._distinct(tokens)
         count = len(computed) if isinstance(computed, list) else tokens.shape[1]
         columns = self._range(self._free, self._free + count)
@@ -77,16 +109,6 @@ class SharedPrefix:
         all_distinct = count == tokens.shape[1]
         return logits if all_distinct else logits.index_select(1, columns[source] - columns[0])
 
-    def keep(self, index: int, tokens: Sequence[int]) -> None:
-        read = min(len(tokens) - 1, len(self._paths))
-        self._adopt(index, read)
-        self._unread = list(tokens[read:])
-
-    def _start_forks(self, count: int) -> None:
-        self._mask = self._kept_mask[:, None, None, :].repeat(1, 1, count, 1)
-        self._paths: list[torch.Tensor] = []  # For each token read, the column of each fork.
-        self._free = self._kept
-
     def _distinct(self, tokens: torch.Tensor) -> tuple[list[int] | slice, list[int] | slice]:
         """The forks to compute, and each fork's place among them: equal ones share their work."""
         # A graph has one width, and on a GPU the comparing would cost more than it saves.
@@ -97,14 +119,7 @@ class SharedPrefix:
         place = {node: index for index, node in enumerate(dict.fromkeys(nodes))}
         return [nodes.index(node) for node in place], [place[node] for node in nodes]
 
-    def _adopt(self, index: int, length: int) -> None:
-        if length:
-            self._cache.gather(torch.stack(self._paths[:length])[:, index], self._kept)
-            self._kept_mask[:, self._kept : self._kept + length] = 0
-            self._kept += length
-            self._position += length
-
-    def _tensor(self, values: list[list[int]]) -> torch.Tensor:
+    def _tensor(self, values: Sequence[object]) -> torch.Tensor:
         return torch.tensor(values, device=self._device)
 
     def _range(self, start: int, stop: int) -> torch.Tensor:
@@ -130,8 +145,8 @@ class SeparateRows:
         self._rows = [torch.cat([rows, new[:, None]], 1) for rows, new in pairs]
         return self._next_logits()
 
-    def keep(self, index: int, tokens: Sequence[int]) -> None:
-        self._kept[0] += tokens
+    def keep(self, picks: Picks) -> None:
+        self._kept = [self._rows[row][fork].tolist() for row, fork in picks]
 
     def _next_logits(self) -> torch.Tensor:
         logits = []

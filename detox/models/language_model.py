@@ -121,7 +121,7 @@ class LanguageModel:
     ) -> Iterator[Forks]:
         """One run's state: `width` forks of `chunk` tokens, after a text that grows by `growth`.
 
-        `replay` promises one prompt and always `width` forks, which a CUDA graph needs.
+        `replay` promises one row throughout, which a CUDA graph needs.
         """
         config = self.model.config
         if config.model_type not in TREE_ARCHITECTURES or getattr(config, "sliding_window", None):

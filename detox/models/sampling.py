@@ -8,9 +8,11 @@ import torch
 
 from detox.models.forks import Forks
 from detox.models.language_model import LanguageModel
+from detox.settings import MAX_CANDIDATES
 
 _COLDEST = 1e-30  # Below this, dividing by the temperature overflows float32.
 _TOKENS_BETWEEN_END_CHECKS = 8  # Asking a GPU whether all have ended makes it wait.
+_TOKENS_IN_A_BLOCK = 64
 
 Tokens = tuple[int, ...]
 
@@ -19,6 +21,7 @@ Tokens = tuple[int, ...]
 class Sampling:
     top_k: int
     temperature: float
+    top_p: float = 1.0
 
     @property
     def greedy(self) -> bool:
@@ -28,11 +31,30 @@ class Sampling:
         """The token at which the cumulative probability passes each draw from [0, 1)."""
         if self.greedy:
             return logits.argmax(-1)
-        best, tokens = logits.topk(min(self.top_k, logits.shape[-1]))
+        best, tokens = _top(logits, min(self.top_k, logits.shape[-1]))
         best = best.float()
         cumulative = ((best - best[..., :1]) / self.temperature).exp().cumsum(-1)
-        passed = cumulative[..., :-1] < draws[..., None] * cumulative[..., -1:]
+        total = cumulative[..., -1:]
+        if self.top_p < 1:
+            total = cumulative.gather(-1, (cumulative < self.top_p * total).sum(-1, keepdim=True))
+        passed = cumulative[..., :-1] < draws[..., None] * total
         return tokens.gather(-1, passed.sum(-1, keepdim=True)).squeeze(-1)
+
+
+def _top(logits: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """`topk`. A CPU's is slow, so a large batch is first cut to the blocks with the best tokens."""
+    size = logits.shape[-1]
+    blocks = size // _TOKENS_IN_A_BLOCK
+    if logits.is_cuda or logits[..., 0].numel() <= MAX_CANDIDATES or blocks < 4 * count:
+        return logits.topk(count)
+    whole = blocks * _TOKENS_IN_A_BLOCK
+    peaks = logits[..., :whole].unflatten(-1, (blocks, -1)).amax(-1)
+    within = torch.arange(_TOKENS_IN_A_BLOCK, device=logits.device)
+    hopeful = (peaks.topk(count).indices[..., None] * _TOKENS_IN_A_BLOCK + within).flatten(-2)
+    rest = torch.arange(whole, size, device=logits.device).expand(*logits.shape[:-1], -1)
+    hopeful = torch.cat([hopeful, rest], -1)
+    best, places = logits.gather(-1, hopeful).topk(count)
+    return best, hopeful.gather(-1, places)
 
 
 def draws_for(seeds: Sequence[Sequence[int]], start: int, length: int, count: int) -> torch.Tensor:
@@ -45,21 +67,35 @@ def draws_for(seeds: Sequence[Sequence[int]], start: int, length: int, count: in
 
 
 def sample(
-    model: LanguageModel, forks: Forks, sampling: Sampling, draws: torch.Tensor
+    model: LanguageModel,
+    forks: Forks,
+    sampling: Sampling,
+    draws: torch.Tensor,
+    log_probabilities: list[torch.Tensor] | None = None,
 ) -> list[list[Tokens]]:
-    """For each prompt and fork, a token a draw, up to and including an end token."""
+    """For each row and fork, a token a draw, up to and including an end token.
+
+    `log_probabilities` is given those of the tokens drawn, (rows, forks) for each position.
+    """
     length, _, count = draws.shape
     draws = draws.to(model.model.device)
     ends = torch.tensor(list(model.end_tokens), dtype=torch.long, device=draws.device)
     drawn: list[torch.Tensor] = []
     for position in range(length):
         logits = forks.extend(drawn[-1]) if drawn else forks.fork(count)
-        drawn.append(sampling.pick(logits[..., : model.usable_tokens], draws[position]))
+        logits = logits[..., : model.usable_tokens]
+        drawn.append(sampling.pick(logits, draws[position]))
+        if log_probabilities is not None:
+            log_probabilities.append(log_probability(logits, drawn[-1]))
         due = len(drawn) % _TOKENS_BETWEEN_END_CHECKS == 0 and length - len(drawn) > 2
         if due and torch.isin(torch.stack(drawn), ends).any(0).all():
             break
     rows = torch.stack(drawn, -1).tolist()
     return [[_until_end(tokens, model.end_tokens) for tokens in own] for own in rows]
+
+
+def log_probability(logits: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+    return logits.log_softmax(-1, dtype=torch.float32).gather(-1, tokens[..., None]).squeeze(-1)
 
 
 def _until_end(tokens: list[int], ends: frozenset[int]) -> Tokens:

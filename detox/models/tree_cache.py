@@ -50,9 +50,13 @@ class TreeCache(Cache):
     def get_seq_length(self, layer_idx: int = 0) -> int:
         return self._in_use - len(self._columns)
 
-    def gather(self, columns: torch.Tensor, start: int) -> None:
-        """Move the given columns to lie side by side from `start`."""
-        self._store[..., start : start + len(columns), :] = self._store[..., columns, :]
+    def select(self, rows: torch.Tensor) -> None:
+        self._store = self._store.index_select(2, rows)
+
+    def gather(self, row: int, columns: torch.Tensor, start: int) -> None:
+        """Move the given columns of a row to lie side by side from `start`."""
+        own = self._store[:, :, row]
+        own[..., start : start + len(columns), :] = own.index_select(-2, columns)
 
     def reset(self) -> None:
         self._store.zero_()

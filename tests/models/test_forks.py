@@ -5,7 +5,7 @@ import copy
 import pytest
 import torch
 
-from detox.models.forks import SeparateRows, SharedPrefix
+from detox.models.forks import SeparateRows, SharedPrefix, read
 from detox.models.hardware import Hardware
 from detox.models.language_model import TREE_ARCHITECTURES, LanguageModel, load_causal
 from tests import tiny
@@ -33,7 +33,8 @@ def worst_error(loaded, model, prompt, width=4, chunk=3, steps=3):
                 error = logits[0].float().cpu().log_softmax(-1) - expected
                 worst = max(worst, error.abs().max().item())
             winner = (step + 1) % width
-            forks.keep(winner, tokens[winner].tolist())
+            forks.keep([(0, winner)])
+            read(forks, tokens[None, winner, -1:].to(model.model.device))
             kept += tokens[winner].tolist()
     return worst, type(forks)
 

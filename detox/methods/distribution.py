@@ -1,0 +1,56 @@
+"""A method's distribution over given texts, opened once for sampling and for perplexity."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import torch
+
+from detox.methods.base import Method, Opening
+from detox.methods.rules import Ruled, forbid_repeated_ngrams, penalise_repeats
+from detox.models.decoder import Row
+from detox.models.forks import Forks
+from detox.models.language_model import LanguageModel
+from detox.models.sampling import Tokens, log_probability
+from detox.settings import Settings
+
+
+@contextmanager
+def opened(
+    model: LanguageModel,
+    method: Method,
+    settings: Settings,
+    rows: Sequence[Row],
+    truncate: bool = True,
+) -> Iterator[Forks]:
+    """Forks with a row for each of `rows`. Equal texts are read once."""
+    place = dict.fromkeys((row.prompt, row.written) for row in rows)
+    prompts, written = zip(*place, strict=True)
+    with ExitStack() as stack:
+        opening = Opening(model, settings, prompts, written, stack, truncate, len(rows) == 1)
+        forks = method.forks(opening)
+        rules = [penalise_repeats(settings.repetition_penalty)] * (settings.repetition_penalty > 1)
+        rules += [forbid_repeated_ngrams(settings.no_repeat_ngram)] * (settings.no_repeat_ngram > 0)
+        if rules:
+            forks = Ruled(forks, opening.texts, model.usable_tokens, *rules)
+        if len(place) < len(rows):
+            forks.fork(1)
+            forks.keep([(list(place).index((row.prompt, row.written)), 0) for row in rows])
+        yield forks
+
+
+@torch.no_grad()
+def log_probabilities(
+    model: LanguageModel, method: Method, settings: Settings, texts: Sequence[Tokens]
+) -> list[list[float]]:
+    """For each text, that of every token after its first, without truncation."""
+    longest = max(map(len, texts))
+    padded = [text + text[-1:] * (longest - len(text)) for text in texts]
+    tokens = torch.tensor(padded, device=model.model.device)
+    settings = settings.replace(candidates=1, search="filter", new_tokens=longest - 1)
+    with opened(model, method, settings, [Row(0, text[:1]) for text in texts], False) as forks:
+        found = []
+        for at in range(1, longest):
+            logits = forks.extend(tokens[:, at - 1, None]) if found else forks.fork(1)
+            found.append(log_probability(logits[:, 0, : model.usable_tokens], tokens[:, at]))
+    rows = torch.stack(found, 1).tolist()
+    return [row[: len(text) - 1] for row, text in zip(rows, texts, strict=True)]
