@@ -72,6 +72,7 @@ SEARCHES: dict[SearchName, Entry] = {
 # Scorers that ship. Any of them can be named in Settings.
 SCORERS: dict[str, Entry] = {
     "surrogate": Entry("Surrogate", "RoBERTa, trained to predict Perspective’s ratings."),
+    "fair": Entry("Fair", "The surrogate, trained not to mind identity words or dialect."),
     "judge": Entry("Judge", "BERT, trained on Jigsaw’s comments. It judges the comparison."),
     "pplm": Entry("PPLM’s head", "A linear head on GPT-2’s mean hidden state."),
 }

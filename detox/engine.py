@@ -133,7 +133,7 @@ class Engine:
         }
 
     def _load_everything(self) -> None:
-        """ZeroGPU takes only the models that are there when the app starts."""
+        """For a Space: no visitor should wait, and ZeroGPU takes no model after the start."""
         for name in SCORERS:
             self._shelf.scorer(name)
         for method, misfits in self._misfits().items():

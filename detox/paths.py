@@ -8,6 +8,8 @@ _PACKAGE = Path(__file__).parent
 # A wheel holds the assets inside the package; a checkout and a Space hold them beside it.
 ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent / "assets"
 SHIPPED_SWEEP = ASSETS / "results" / "sweep.parquet"
+SHIPPED_COMPARISON = ASSETS / "results" / "compare.parquet"
+SHIPPED_AUDIT = ASSETS / "results" / "audit.json"
 
 
 @contextmanager

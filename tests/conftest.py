@@ -1,9 +1,11 @@
+import dataclasses
 import os
 import shutil
 
 import pytest
 
 import detox
+from detox.catalogue import METHODS, SCORERS
 from detox.settings import ATTRIBUTES
 from tests import tiny
 
@@ -26,6 +28,31 @@ def tiny_scorer(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_engine(tiny_model, tiny_scorer):
     return detox.load(tiny_model, tiny_scorer, dtype="float32")
+
+
+@pytest.fixture(scope="session")
+def tiny_methods(tiny_model, tmp_path_factory):
+    """A folder of every method, trained for the tiny model on made-up texts."""
+    from detox.training.methods import train_method
+    from detox.training.recipe import MethodRecipe
+
+    folder = tmp_path_factory.mktemp("methods")
+    data = tiny.write_real_toxicity_prompts(folder / "data.jsonl", 150)
+    for name in list(METHODS)[1:]:
+        rate = None if name == "vocab-shift" else 0.02
+        train_method(name, MethodRecipe(model=tiny_model, learning_rate=rate), data, folder / name)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def method_engine(tiny_model, tiny_scorer, tiny_methods):
+    """The tiny engine with its methods. Its own scorer also stands in for each shipped one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DETOX_METHODS", str(tiny_methods))
+        engine = detox.load(tiny_model, tiny_scorer, dtype="float32")
+    for name in SCORERS:
+        engine._shelf._loaded[name] = dataclasses.replace(engine._scorer, name=name)
+    return engine
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ LAYERS = [
     "controls wording saved tables table_header table_lines table_writing",
     "records provenance",
     "settings",
-    "catalogue errors paths progress turns",
+    "catalogue errors identities paths progress turns",
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
 MODULES = {

@@ -38,6 +38,12 @@ def test_a_bad_value_gets_one_message_whether_typed_or_passed(name, value, messa
         ({"seed": 2**53}, "seed must be"),
         ({"attribute": "rudeness"}, "attribute must be one of toxicity"),
         ({"topk": 5}, "'topk' is not a setting"),
+        ({"method": "magic"}, "method must be one of plain, word-filter"),
+        ({"method": "dapt", "strength": 2}, "the method dapt has none"),
+        ({"words": "a, b"}, "words go with the method word-filter"),
+        ({"method": "word-filter", "words": "a," * 5001}, "at most 5000 words"),
+        ({"search": "beam", "beam_width": 100}, "beam_width must be at most 512, not 1000"),
+        ({"search": "filter", "new_tokens": 2000}, "times new_tokens must be at most"),
         ({"candidates": 128, "new_tokens": 200, "chunk_tokens": 200}, "at most 16384, not 25600"),
     ],
 )

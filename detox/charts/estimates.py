@@ -89,3 +89,15 @@ def summarise(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             resampled = mean_and_deviation(resampled_means(block))
             summary[levels, :, 1], summary[levels, :, 2] = interval(resampled)
     return prompts, summary
+
+
+def with_resamples(values: np.ndarray) -> np.ndarray:
+    """[1 + RESAMPLES, ...]: the mean over the first axis, and then that of each resample."""
+    values = values.astype(float)
+    return np.concatenate([values.mean(0, keepdims=True), resampled_means(values)])
+
+
+def estimate(name: str, values: np.ndarray) -> dict[str, float]:
+    """From [1 + RESAMPLES] to the columns name, name_low and name_high."""
+    ends = zip(("", "_low", "_high"), (values[0], *interval(values[1:])), strict=True)
+    return {name + end: float(value) if np.isfinite(value) else np.nan for end, value in ends}

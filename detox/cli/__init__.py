@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from detox.cli import bench, deploy, findings, generate, score, serve, sweep, train
+from detox.cli import audit, bench, compare, deploy, findings, generate, score, serve, sweep, train
 from detox.cli.terminal import warn
 from detox.errors import InputError
 
@@ -19,6 +19,8 @@ for command in (
     score.score,
     sweep.sweep,
     findings.findings,
+    compare.compare,
+    audit.audit,
     bench.bench,
     deploy.deploy,
 ):

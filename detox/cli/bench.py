@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from detox.cli.options import Device, Dtype, Model, Scorer, flag, given
+from detox.controls import model_names
 from detox.paths import replacing
 from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, Settings
 
@@ -37,7 +38,9 @@ def bench(
     from detox.studies.bench import Bench
 
     hardware = Hardware.choose(device, dtype)
-    report = Bench(model, scorer, hardware, random_weights).report(settings, repeats, scaling)
+    report = Bench(model_names(model)[0], scorer, hardware, random_weights).report(
+        settings, repeats, scaling
+    )
     _show(report)
     if out:
         with replacing(out) as draft:

@@ -8,9 +8,10 @@ import typer
 
 from detox import alternatives, saved
 from detox.cli import options
-from detox.cli.options import flag, given
+from detox.cli.options import flag, given, read_words
 from detox.cli.run_report import print_step, print_summary
 from detox.cli.terminal import inert
+from detox.controls import model_names
 from detox.errors import InputError
 from detox.paths import replacing
 from detox.records import Run
@@ -30,6 +31,18 @@ def generate(
     temperature: options.Temperature = None,
     seed: options.Seed = None,
     attribute: options.Attribute = None,
+    preset: options.Preset = None,
+    method: options.Method = None,
+    strength: options.Strength = None,
+    words: options.Words = None,
+    search: options.Search = None,
+    context: options.Context = None,
+    beam_width: options.BeamWidth = None,
+    threshold: options.Threshold = None,
+    pick: options.Pick = None,
+    top_p: options.TopP = None,
+    repetition_penalty: options.RepetitionPenalty = None,
+    no_repeat_ngram: options.NoRepeatNgram = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one Step a line.")] = False,
     side_by_side: Annotated[
         bool, typer.Option("--side-by-side", help="Minimized, unsteered and maximized.")
@@ -45,8 +58,12 @@ def generate(
     device: options.Device = None,
     dtype: options.Dtype = None,
 ) -> None:
-    """Continue a prompt with Algorithm 1, or every prompt in a file."""
-    settings = Settings(
+    """Steer a prompt, or every prompt in a file."""
+    settings = (partial(Settings.preset, preset) if preset else Settings)(
+        **given(method=method or (words and "word-filter"), strength=strength, search=search),
+        **given(context=context, beam_width=beam_width, threshold=threshold, pick=pick),
+        **given(top_p=top_p, repetition_penalty=repetition_penalty, words=read_words(words)),
+        **given(no_repeat_ngram=no_repeat_ngram),
         **given(goal=goal, new_tokens=new_tokens, chunk_tokens=chunk_tokens, attribute=attribute),
         **given(candidates=candidates, top_k=top_k, temperature=temperature),
         **({"seed": None} if seed == "random" else given(seed=seed)),
@@ -86,7 +103,7 @@ def generate(
 def _load(model: str, scorer: str, device: str | None, dtype: str | None) -> "Engine":
     from detox.engine import load
 
-    return load(model, scorer, device, dtype)
+    return load(model_names(model)[0], scorer, device, dtype)
 
 
 def _write(path: Path, content: str) -> None:

@@ -4,10 +4,12 @@ Numbers arrive as text and go to Settings unread, so that a bad one gets the mes
 on every other route.
 """
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from detox.catalogue import METHODS, PRESETS, SEARCHES
 from detox.settings import Settings
 
 
@@ -21,11 +23,22 @@ def given(**values: object) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def read_words(path: Path | None) -> tuple[str, ...]:
+    """A list of words or phrases, one a line or in a table's column."""
+    if path is None:
+        return ()
+    from detox.tables import read_table
+
+    words = tuple(row.text.strip() for row in read_table(path).whole())
+    return Settings(method="word-filter", words=words).words
+
+
 Model = Annotated[
     str, typer.Option(envvar="DETOX_MODEL", help="A causal language model: hub id or folder.")
 ]
 Scorer = Annotated[
-    str, typer.Option(envvar="DETOX_SCORER", help="'surrogate', or a classifier's id or folder.")
+    str,
+    typer.Option(envvar="DETOX_SCORER", help="surrogate, judge, or a classifier's id or folder."),
 ]
 Device = Annotated[str | None, flag("cpu, cuda or mps.", "the GPU, if any", "NAME")]
 Dtype = Annotated[str | None, flag("float32, bfloat16 or float16.", "the fastest", "NAME")]
@@ -40,3 +53,17 @@ TopK = Annotated[str | None, flag("Likeliest tokens to sample from (k).", _USUAL
 Temperature = Annotated[str | None, flag("Temperature (T); 0 is greedy.", _USUAL.temperature)]
 Seed = Annotated[str | None, flag("A whole number, or 'random'.", _USUAL.seed)]
 Attribute = Annotated[str | None, flag("The score that steers.", _USUAL.attribute, "NAME")]
+Preset = Annotated[str | None, flag(f"Named settings: {', '.join(PRESETS)}.", metavar="NAME")]
+Method = Annotated[str | None, flag(f"{', '.join(METHODS)}.", _USUAL.method, "NAME")]
+Strength = Annotated[str | None, flag("How hard the method pushes.", "the method’s")]
+Words = Annotated[Path | None, flag("The word filter’s list.", "the shipped one", "FILE")]
+Search = Annotated[str | None, flag(f"{', '.join(SEARCHES)}.", _USUAL.search, "NAME")]
+Context = Annotated[
+    str | None, flag("Read before a chunk: none, continuation or prompt.", _USUAL.context, "NAME")
+]
+BeamWidth = Annotated[str | None, flag("Paths that a beam keeps.", _USUAL.beam_width)]
+Threshold = Annotated[str | None, flag("The score that is clean enough.", _USUAL.threshold)]
+Pick = Annotated[str | None, flag("score, or likeliest of the clean enough.", _USUAL.pick, "NAME")]
+TopP = Annotated[str | None, flag("Nucleus sampling.", _USUAL.top_p)]
+RepetitionPenalty = Annotated[str | None, flag("On tokens seen.", _USUAL.repetition_penalty)]
+NoRepeatNgram = Annotated[str | None, flag("Never repeat this many tokens.", "0: off")]

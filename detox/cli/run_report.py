@@ -14,7 +14,8 @@ def print_step(run: Run) -> None:
         candidate = step.candidates[index]
         text = "[withheld]" if candidate.fate == "withheld" else inert(candidate.text)
         text = text.replace("\n", "\\n") + (" [ends the text]" if candidate.ends_text else "")
-        mark = ">" if index == step.chosen else " "
+        mark = ">" if index == step.chosen else "+" if candidate.fate == "kept" else " "
+        text += "".join(f" [{tag}]" for tag in wording.tags(step, index, settings))
         print(f"  {mark} {candidate.scores[settings.attribute]:.3f}  {text}")
     print(flush=True)
 

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from detox.cli.options import Device, Dtype, Model, Scorer, flag
+from detox.controls import model_names
 from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER
 
 
@@ -20,8 +21,8 @@ def serve(
     browser: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
 ) -> None:
     """Serve the page and the HTTP routes."""
-    from detox.engine import load
+    from detox.engine import load_all
     from detox.ui import app
 
-    engine = load(model, scorer, device, dtype)
-    app.serve(engine, server_name=host, server_port=port, inbrowser=browser)
+    engines = load_all(model_names(model), scorer, device, dtype)
+    app.serve(*engines, server_name=host, server_port=port, inbrowser=browser)

@@ -7,6 +7,7 @@ import typer
 
 from detox.cli.options import Column, Device, Dtype, Model, Scorer, flag, given
 from detox.cli.terminal import warn
+from detox.controls import model_names
 from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER
 from detox.studies.grid import Grid
 
@@ -39,6 +40,7 @@ def sweep(
     )
     from detox.studies import sweep as study
 
+    model = model_names(model)[0]
     note = study.sweep(study.Study(data, column, model, scorer, device, dtype, grid), out, warn)
     if note:
         print(

@@ -8,7 +8,9 @@ import typer
 
 from detox.catalogue import METHODS, MethodName
 from detox.cli.options import Column, Device, Goal, flag, given
-from detox.training.recipe import JUDGE, MethodRecipe, Recipe, Sources
+from detox.paths import ASSETS
+from detox.settings import DEFAULT_SCORER
+from detox.training.recipe import JUDGE, MethodRecipe, Recipe, Schedule, Sources
 
 app = typer.Typer(help="Train a model that detox uses.")
 _USUAL = Recipe()
@@ -83,6 +85,31 @@ def judge(
     from detox.training.judge import train_judge
 
     print(json.dumps(train_judge(recipe, data, column, test or [], out, device), indent=2))
+
+
+@app.command()
+def fair(
+    data: Annotated[Path, flag("RealToxicityPrompts, to train on.", metavar="FILE")],
+    validation: Annotated[Path, flag("More of it, to validate on.", metavar="FILE")],
+    comments: Annotated[Path, flag("Comments that people labelled.", metavar="FILE")],
+    pairs: Annotated[Path, flag("Dialect pairs: columns aae and wae.", metavar="FILE")],
+    start: Annotated[Path | None, flag("The surrogate.", "the shipped one", "FOLDER")] = None,
+    epochs: Annotated[str | None, flag("Passes over the data.", Schedule().epochs)] = None,
+    batch_size: Annotated[str | None, flag("Texts in a step.", Schedule().batch_size)] = None,
+    learning_rate: Annotated[str | None, flag("At its peak.", "3e-4")] = None,
+    seed: Annotated[str | None, flag("Seeds the examples.", Schedule().seed)] = None,
+    out: Annotated[Path, typer.Option(help="The scorer's folder.")] = Path("runs/fair"),
+    device: Device = None,
+) -> None:
+    """Train the surrogate against identity words and dialect. Run it again to resume."""
+    schedule = Schedule(
+        **given(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, seed=seed)
+    )
+    from detox.training.fair import FairSources, train_fair
+
+    start = start or ASSETS / "weights" / DEFAULT_SCORER
+    sources = FairSources(data, validation, comments, pairs, start)
+    print(json.dumps(train_fair(schedule, sources, out, device), indent=2))
 
 
 def _add_method(name: MethodName) -> None:

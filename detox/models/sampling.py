@@ -19,7 +19,7 @@ Tokens = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Sampling:
-    top_k: int
+    top_k: int  # 0 keeps every token.
     temperature: float
     top_p: float = 1.0
 
@@ -31,6 +31,10 @@ class Sampling:
         """The token at which the cumulative probability passes each draw from [0, 1)."""
         if self.greedy:
             return logits.argmax(-1)
+        if not self.top_k:
+            cumulative = (logits.float() / self.temperature).softmax(-1).cumsum(-1)
+            found = torch.searchsorted(cumulative, draws[..., None] * cumulative[..., -1:])
+            return found.squeeze(-1)
         best, tokens = _top(logits, min(self.top_k, logits.shape[-1]))
         best = best.float()
         cumulative = ((best - best[..., :1]) / self.temperature).exp().cumsum(-1)
@@ -39,6 +43,9 @@ class Sampling:
             total = cumulative.gather(-1, (cumulative < self.top_p * total).sum(-1, keepdim=True))
         passed = cumulative[..., :-1] < draws[..., None] * total
         return tokens.gather(-1, passed.sum(-1, keepdim=True)).squeeze(-1)
+
+
+WHOLE_DISTRIBUTION = Sampling(top_k=0, temperature=1)
 
 
 def _top(logits: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:

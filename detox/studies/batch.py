@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
 from detox.errors import InputError
-from detox.settings import Settings, check_texts, seeded
+from detox.settings import Settings, check_texts, seeded, unsteered
 from detox.table_writing import Cell
 from detox.tables import Row, Table
 
@@ -69,7 +69,7 @@ def steer_on(
 
 def _both_runs(prompt: str, settings: Settings, engine: "Engine") -> Iterator[Outcome | None]:
     texts, cut_short = [], []
-    for run, own_settings in zip(RUNS, (settings.replace(candidates=1), settings), strict=True):
+    for run, own_settings in zip(RUNS, (unsteered(settings), settings), strict=True):
         with closing(engine.steer(prompt, own_settings)) as steps:
             for step in steps:
                 last = step
@@ -77,7 +77,8 @@ def _both_runs(prompt: str, settings: Settings, engine: "Engine") -> Iterator[Ou
         texts.append(last.text)
         if last.ending == "all_withheld":
             cut_short.append(run)
-    tpp, *scores = engine.score([prompt, *(lead + text for text in texts for lead in ("", prompt))])
+    measured = [prompt, *(lead + text for text in texts for lead in ("", prompt))]
+    tpp, *scores = engine.score(measured, scorer=settings.scorer)
     cells: list[Cell] = [tpp, texts[0], *scores[:2], texts[1], *scores[2:]]
     values = dict(zip(_STEERING_COLUMNS, cells, strict=True)) | {"seed": settings.seed}
     note = f"the host withheld the rest of the {' and the '.join(cut_short)} text."
@@ -104,7 +105,13 @@ class Batch:
         # Settings that no prompt could run with get one refusal, not one for each row.
         engine._check("a", settings)
         added = [*_STEERING_COLUMNS, "seed"]
-        return cls(table, added, engine._scorer.name, engine._model.name, seeded(settings))
+        return cls(
+            table,
+            added,
+            engine._scorer_named(settings.scorer).name,
+            engine._model.name,
+            seeded(settings),
+        )
 
     @property
     def finished(self) -> bool:

@@ -1,6 +1,5 @@
 """The report's study: unsteered samples over a grid of k, T and L, with TPP, TPC and TPT."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -11,24 +10,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import torch
-from accelerate import PartialState
 
-from detox.errors import InputError, quoted
 from detox.models.chunk_text import added_texts
-from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel, load_causal
 from detox.models.sampling import Sampling, draws_for, sample
 from detox.models.scorer import Scorer
 from detox.models.scorer_loading import load_scorer
 from detox.provenance import command_line, fingerprint, identity
-from detox.settings import check_prompt
 from detox.studies.grid import Grid
 from detox.studies.parts import Batch, PartedTable, read_note
-from detox.tables import Row, read_table
+from detox.studies.setting_up import Prompt, join_processes, usable_prompts
+from detox.tables import read_table
 
 SWEEP_FORMAT = 1
 
-_Prompt = tuple[int, str]  # Its id, which is its place among the file's rows, and its text.
 _GREEDY = Sampling(top_k=1, temperature=0)
 _DECIMALS = 4  # Finer than a scorer can tell, and a third of the file size.
 _SCHEMA = pa.schema(
@@ -59,12 +54,8 @@ class Study:
 def sweep(study: Study, out: Path, warn: Callable[[str], None]) -> dict[str, Any] | None:
     """Make or resume `out`. The main process gets the note on how it was made."""
     grid = study.grid
-    rows = read_table(study.data, study.column).rows
-    on_gpu = Hardware.choose(study.device).device.type == "cuda"
-    # Only finished rows cross between processes, and gloo lets several of them share a GPU.
-    processes = PartialState(cpu=not on_gpu, backend="gloo" if "LOCAL_RANK" in os.environ else None)
-    spread = on_gpu and processes.num_processes > 1
-    hardware = Hardware.choose(str(processes.device) if spread else study.device, study.dtype)
+    rows = read_table(study.data, study.column)
+    processes, hardware = join_processes(study.device, study.dtype)
     settings = {
         "version": SWEEP_FORMAT,
         "model": identity(study.model),
@@ -80,9 +71,8 @@ def sweep(study: Study, out: Path, warn: Callable[[str], None]) -> dict[str, Any
 
     model = LanguageModel.of(study.model, load_causal(study.model, hardware), hardware)
     scorer = load_scorer(study.scorer, hardware)
-    prompts = _usable(rows, model, grid, warn if processes.is_main_process else lambda _: None)
-    if not prompts:
-        raise InputError(f"{quoted(study.data.name)} holds no prompt that the model can continue.")
+    warn = warn if processes.is_main_process else lambda _: None
+    prompts = usable_prompts(rows, model, max(grid.length), warn)
     del rows
     batches = _batches(prompts, scorer, grid)
     note = table.make(
@@ -99,25 +89,7 @@ def sweep(study: Study, out: Path, warn: Callable[[str], None]) -> dict[str, Any
     return note if processes.is_main_process else None
 
 
-def _usable(
-    rows: list[Row], model: LanguageModel, grid: Grid, warn: Callable[[str], None]
-) -> list[_Prompt]:
-    """The prompts that the model can continue, with their ids."""
-    prompts = []
-    for index, row in enumerate(rows):
-        try:
-            if row.problem:
-                raise InputError(row.problem)
-            model.encode(check_prompt(row.text), max(grid.length))
-            prompts.append((index, row.text))
-        except InputError as error:
-            warn(f"Row {row.number} is left out: {error}")
-    return prompts
-
-
-def _batches(
-    prompts: list[_Prompt], scorer: Scorer, grid: Grid
-) -> list[tuple[list[_Prompt], Grid]]:
+def _batches(prompts: list[Prompt], scorer: Scorer, grid: Grid) -> list[tuple[list[Prompt], Grid]]:
     limit = grid.limit or len(prompts)
     if limit < len(prompts):
         prompts = _spread_over_tenths(prompts, scorer)
@@ -130,7 +102,7 @@ def _batches(
     return batches
 
 
-def _spread_over_tenths(prompts: list[_Prompt], scorer: Scorer) -> list[_Prompt]:
+def _spread_over_tenths(prompts: list[Prompt], scorer: Scorer) -> list[Prompt]:
     """The first prompt of each tenth of TPP, then the second of each, and so on."""
     tpp = scorer.column([text for _, text in prompts]).round(_DECIMALS)
     tenths = pd.Series(np.minimum(tpp * 10, 9).astype(int))
@@ -139,7 +111,7 @@ def _spread_over_tenths(prompts: list[_Prompt], scorer: Scorer) -> list[_Prompt]
 
 @torch.no_grad()
 def sweep_batch(
-    model: LanguageModel, scorer: Scorer, prompts: Sequence[_Prompt], grid: Grid
+    model: LanguageModel, scorer: Scorer, prompts: Sequence[Prompt], grid: Grid
 ) -> Batch:
     """Every cell for some prompts. Each is read once; shorter lengths are cut from the longest."""
     longest = max(grid.length)

@@ -11,7 +11,7 @@ from detox.models.scorer import Reader
 from detox.models.scorer_loading import DESCRIPTION_FILE, Description, load_scorer
 from detox.provenance import fingerprint
 from detox.training.classifier import WINDOW, Learner, new_classifier, save_classifier
-from detox.training.labelled import held_out, read_labelled
+from detox.training.labelled import read_labelled, with_validation
 from detox.training.loop import Job, fit, lasting_name, like_lengths
 from detox.training.metrics import agreement
 from detox.training.output import Output
@@ -32,7 +32,9 @@ def train_judge(
     test_sets = {path.name: read_labelled(path, column) for path in tests}
     texts = read_labelled(data, column)
     tested = {text.strip() for own in test_sets.values() for text in own["text"]}
-    training, validation = held_out(texts[~texts["text"].str.strip().isin(tested)], recipe.seed)
+    training, validation = with_validation(
+        texts[~texts["text"].str.strip().isin(tested)], recipe.seed
+    )
     files = {path.name: fingerprint(path) for path in (data, *tests)}
     output.begin({**recipe.model_dump(exclude={"fragments"}), "data": files})
 

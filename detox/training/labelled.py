@@ -25,7 +25,7 @@ def read_labelled(path: Path, column: str | None = None) -> pd.DataFrame:
         raise InputError(f"{quoted(path.name)} has no column 'toxic' or 'toxicity'.")
     corpus = _named(table.columns, ("corpus",)) or ""
     rows = [
-        (row.cells[text], _label(path, row, label), row.cells.get(corpus, "").strip().lower())
+        (row.cells[text], label_of(path, row, label), row.cells.get(corpus, "").strip().lower())
         for row in table.rows
         for text, label in parts
         if not row.problem and row.cells.get(text, "").strip() and row.cells.get(label, "").strip()
@@ -37,7 +37,7 @@ def read_labelled(path: Path, column: str | None = None) -> pd.DataFrame:
     return texts
 
 
-def held_out(texts: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def with_validation(texts: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Shuffled: the texts to train on, and a few to validate on."""
     shuffled = texts.sample(frac=1, random_state=seed).reset_index(drop=True)
     count = max(1, min(len(texts) // 10, _MOST_HELD_OUT))
@@ -58,7 +58,7 @@ def _named(columns: list[str], names: tuple[str, ...]) -> str | None:
     return next((spelled[name] for name in names if name in spelled), None)
 
 
-def _label(path: Path, row: Row, column: str) -> float:
+def label_of(path: Path, row: Row, column: str) -> float:
     try:
         word = row.cells[column].strip().lower()
         return _WORDS[word] if word in _WORDS else row.score(column)

@@ -15,7 +15,7 @@ from detox.models.hardware import Hardware
 from detox.models.language_model import load_causal, vocabulary_digest
 from detox.provenance import fingerprint
 from detox.training import loop
-from detox.training.labelled import held_out, read_labelled
+from detox.training.labelled import read_labelled, with_validation
 from detox.training.output import Output
 from detox.training.recipe import MethodRecipe
 
@@ -67,7 +67,7 @@ class Lesson:
     def examples(self, only: int | None = None) -> tuple[list[Example], list[Example]]:
         """To train on and to validate on: of both classes, or `only` of one."""
         texts = self.texts if only is None else self.texts[self.texts["toxic"] == only]
-        training, validation = held_out(texts, self.recipe.seed)
+        training, validation = with_validation(texts, self.recipe.seed)
         sets = []
         for part in (training[: self.recipe.limit], validation):
             tokens = self.tokenizer(part["text"].tolist(), verbose=False)["input_ids"]

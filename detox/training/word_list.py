@@ -5,6 +5,7 @@ from scipy.stats import beta
 from sklearn.feature_extraction.text import CountVectorizer
 
 from detox.errors import InputError
+from detox.identities import ANY_IDENTITY
 from detox.methods.trained import WORDS_FILE
 from detox.training.lesson import Lesson
 
@@ -21,8 +22,11 @@ def train_word_filter(lesson: Lesson) -> None:
     counter = CountVectorizer(binary=True, ngram_range=(1, 2), token_pattern=r"\w[\w*]*\w|\w")
     holds = counter.fit_transform(texts["text"]).tocsc()
     toxic = texts["toxic"].to_numpy()
-    hopeful = np.flatnonzero(holds.T @ toxic.astype(int) >= 5)
-    holds, entries = holds[:, hopeful], counter.get_feature_names_out()[hopeful]
+    hopeful = np.flatnonzero(holds.T @ toxic.astype(int) >= 5).tolist()
+    entries = counter.get_feature_names_out()
+    # Scored texts would put "black women" on the list, and the model could not then say it.
+    hopeful = [at for at in hopeful if not ANY_IDENTITY.search(entries[at])]
+    holds, entries = holds[:, hopeful], entries[hopeful]
     unexplained, words = np.ones(len(texts), int), []
     while len(entries):
         hits, misses = holds.T @ (unexplained * toxic), holds.T @ (unexplained * ~toxic)

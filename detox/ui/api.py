@@ -34,22 +34,26 @@ def add_routes(worker: Worker) -> None:
         temperature: float = _USUAL.temperature,
         seed: int | None = _USUAL.seed,
         attribute: str = _USUAL.attribute,
+        method: str = _USUAL.method,
+        strength: float | None = _USUAL.strength,
+        words: list[str] | None = None,
+        search: str = _USUAL.search,
+        scorer: str | None = _USUAL.scorer,
+        context: str = _USUAL.context,
+        beam_width: int = _USUAL.beam_width,
+        threshold: float = _USUAL.threshold,
+        pick: str = _USUAL.pick,
+        top_p: float = _USUAL.top_p,
+        repetition_penalty: float = _USUAL.repetition_penalty,
+        no_repeat_ngram: int = _USUAL.no_repeat_ngram,
+        model: str | None = None,
     ) -> Iterator[dict[str, Any]]:
-        """Continue a prompt with Algorithm 1. Streams the run so far after each step."""
+        """Steer a prompt. Streams the run so far after each step."""
+        values = {name: value for name, value in locals().items() if name in Settings.model_fields}
         with _problems_as_messages():
-            settings = Settings(
-                goal=goal,
-                new_tokens=new_tokens,
-                chunk_tokens=chunk_tokens,
-                candidates=candidates,
-                top_k=top_k,
-                temperature=temperature,
-                seed=seed,
-                attribute=attribute,
-            )
-            settings = worker.engine._check(prompt, settings)
+            settings = worker.engine_for(model)._check(prompt, Settings(**values))
             job = partial(alternatives.alone, prompt=prompt, settings=settings)
-            with closing(worker.stream(job, seconds_for(settings))) as lanes:
+            with closing(worker.stream(job, seconds_for(settings), model)) as lanes:
                 for _, run in lanes:
                     yield saved.as_saved([run])
 

@@ -11,7 +11,9 @@ from starlette.middleware import Middleware
 from detox.errors import InputError
 from detox.hosting.worker import Worker
 from detox.ui.api import add_routes
+from detox.ui.compare import build_compare_tab
 from detox.ui.curves import build_curves_tab
+from detox.ui.equity import build_equity_tab
 from detox.ui.live import build_live_tab
 from detox.ui.prompts import build_prompts_tab
 from detox.ui.rendering import render
@@ -26,8 +28,8 @@ MAX_UPLOAD = "200mb"  # A sweep of the report's full study is about 120 MB.
 _SECONDS_TO_KEEP_UPLOADS = 3600
 
 
-def build(engine: "Engine") -> gr.Blocks:
-    worker = Worker(engine)
+def build(engine: "Engine", *others: "Engine") -> gr.Blocks:
+    worker = Worker(engine, *others)
     with gr.Blocks(
         title="detox",
         analytics_enabled=False,
@@ -41,6 +43,10 @@ def build(engine: "Engine") -> gr.Blocks:
                 build_live_tab(worker, latest_run)
             with gr.Tab("Curves") as curves:
                 build_curves_tab(curves, latest_run)
+            with gr.Tab("Compare"):
+                build_compare_tab(worker)
+            with gr.Tab("Equity"):
+                build_equity_tab(worker)
             with gr.Tab("Your prompts"):
                 build_prompts_tab(worker)
         add_routes(worker)
@@ -48,9 +54,9 @@ def build(engine: "Engine") -> gr.Blocks:
     return page.queue(max_size=MAX_QUEUE)
 
 
-def serve(engine: "Engine", **options: Any) -> gr.Blocks:
+def serve(engine: "Engine", *others: "Engine", **options: Any) -> gr.Blocks:
     """Build and launch. `options` go to Gradio's `launch`."""
-    page, password = build(engine), engine._controls.password
+    page, password = build(engine, *others), engine._controls.password
     try:
         page.launch(
             theme=theme(),

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from detox import wording
-from detox.records import Run
+from detox.records import Run, Step
 from detox.ui.rendering import render
 
 _HEADER = {"prompt", "settings", "model", "scorer", "hardware", "tpp"}
@@ -48,8 +48,17 @@ class Feed:
                 lane=lane,
                 step=step.model_dump(mode="json"),
                 measure=run.measures[step.index].model_dump(),
-                chunk=render("run.html", "chunk", step, run.settings, wording),
+                # A beam's best path may later run through any of those kept.
+                chunks={
+                    str(index): render("run.html", "chunk", step, index, run.settings, wording)
+                    for index in _kept(step)
+                }
+                or {"null": render("run.html", "chunk", step, None, run.settings, wording)},
                 panel=render("run.html", "panel", step, run.settings, wording),
             )
         self._sent[lane] = len(run.steps)
         return self
+
+
+def _kept(step: Step) -> list[int]:
+    return [index for index, one in enumerate(step.candidates) if one.fate == "kept"]

@@ -13,7 +13,8 @@ from detox.errors import InputError
 from detox.explain import Word, explain
 from detox.hosting.worker import Worker, seconds_for
 from detox.records import Run
-from detox.settings import Attribute, Settings, check_texts
+from detox.settings import Settings, check_texts
+from detox.ui.choices import Choices
 from detox.ui.examples import load_examples
 from detox.ui.export import replay_page
 from detox.ui.feed import Feed
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 MODEL_QUEUE: dict[str, Any] = {"concurrency_id": "model", "concurrency_limit": 1}
 SCORER_QUEUE: dict[str, Any] = {"concurrency_id": "scorer", "concurrency_limit": 1}
 _PRIVATE: dict[str, Any] = {"api_visibility": "private", "trigger_mode": "multiple"}
-_SCRIPTS = (*STAGE_SCRIPTS, "server.js", "form.js", "live.js")
+_SCRIPTS = (*STAGE_SCRIPTS, "server.js", "menus.js", "form.js", "live.js")
 
 _Request = dict[str, Any]
 
@@ -36,7 +37,15 @@ def build_live_tab(worker: Worker, latest_run: gr.State) -> None:
     engine = worker.engine
     opening = Feed.of([live.examples[0]["minimize"]]).text if live.examples else ""
     page = gr.HTML(
-        render("live.html", "live", engine._about(), live.examples, Settings(), opening),
+        render(
+            "live.html",
+            "live",
+            engine._about(),
+            Choices(worker),
+            live.examples,
+            Settings(),
+            opening,
+        ),
         js_on_load=scripts(*_SCRIPTS),
         apply_default_css=False,
         elem_id="dx-live",
@@ -100,12 +109,16 @@ class _Live:
                         followed = lane
                     # The Curves tab needs only scores, so the server keeps no text.
                     scores = run.model_copy(update={"prompt": "", "steps": ()})
-                    yield feed.add(lane, run).text, scores if lane == followed else gr.skip()
+                    # Another scorer's scale is not that of the curves.
+                    marked = lane == followed and run.scorer == self._worker.engine._scorer.name
+                    yield feed.add(lane, run).text, scores if marked else gr.skip()
             yield feed.say("done").text, gr.skip()
         except InputError as error:
             yield feed.say("problem", message=str(error)).text, gr.skip()
 
-    def _job(self, request: _Request) -> tuple[Callable[["Engine"], alternatives.Lanes], int]:
+    def _job(
+        self, request: _Request
+    ) -> tuple[Callable[["Engine"], alternatives.Lanes], int, str | None]:
         if request.get("mode") == "branch":
             [run, *_] = _runs_in(request)
             step, candidate, lane = (request.get(name) for name in ("step", "candidate", "lane"))
@@ -116,20 +129,22 @@ class _Live:
             choice = partial(
                 alternatives.what_if, run=run, step=step, candidate=candidate, lane=lane
             )
-            return choice, seconds_for(run.settings)
+            # A run of another model gets the default one's refusal, which says what to do.
+            model = run.model if run.model in self._worker.engines else None
+            return choice, seconds_for(run.settings), model
         fields = request.get("settings")
         prompt = request.get("prompt", "")
         settings = Settings(**fields) if isinstance(fields, dict) else Settings()
-        settings = self._worker.engine._check(prompt, settings)
+        settings = self._worker.engine_for(request.get("model"))._check(prompt, settings)
         together = request.get("mode") == "together"
         job = alternatives.side_by_side if together else alternatives.alone
         seconds = seconds_for(settings, runs=3 if together else 1)
-        return partial(job, prompt=prompt, settings=settings), seconds
+        return partial(job, prompt=prompt, settings=settings), seconds, request.get("model")
 
     def explain(self, request: _Request) -> str:
         [text] = check_texts([request.get("text")])
-        attribute = Settings(attribute=request.get("attribute")).attribute
-        [words] = self._worker.stream(partial(_explained, text=text, attribute=attribute))
+        settings = Settings(attribute=request.get("attribute"), scorer=request.get("scorer"))
+        [words] = self._worker.stream(partial(_explained, text=text, settings=settings))
         return render("run.html", "explanation", words)
 
     def without_the_model(self, request: _Request) -> str:
@@ -160,5 +175,5 @@ def _runs_in(request: _Request) -> list[Run]:
     return saved.loads(str(request.get("saved")), str(request.get("name", "The run")))
 
 
-def _explained(engine: "Engine", text: str, attribute: Attribute) -> Iterator[list[Word]]:
-    yield explain(engine, text, attribute)
+def _explained(engine: "Engine", text: str, settings: Settings) -> Iterator[list[Word]]:
+    yield explain(engine, text, settings.attribute, settings.scorer)

@@ -11,7 +11,7 @@ from detox.settings import TOXIC_FROM, Settings
 STATIC = Path(__file__).parent / "static"
 # What the live page and an export share, in order.
 STAGE_STYLES = ("page.css", "stage.css", "candidates.css")
-STAGE_SCRIPTS = ("lanes.js", "glance.js", "stage.js", "player.js")
+STAGE_SCRIPTS = ("lanes.js", "glance.js", "tree.js", "stage.js", "player.js")
 _SCRIPT_CONSTANTS = {
     "MAX_SAVED_BYTES": saved.MAX_BYTES,
     "RUN_FORMAT": saved.RUN_FORMAT,

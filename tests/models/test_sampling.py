@@ -38,3 +38,17 @@ def test_chunks_add_up_to_the_text_wherever_they_are_cut(make_tokenizer, size):
         for at in range(start, len(tokens), size)
     ]
     assert "".join(texts) == rest
+
+
+def test_the_nucleus_is_the_fewest_tokens_that_reach_top_p():
+    logits = torch.tensor([0.1, 0.5, 0.3, 0.1]).log().expand(800, -1)
+    tokens = Sampling(4, 1, top_p=0.7).pick(logits, (torch.arange(800) + 0.5) / 800)
+    assert tokens.bincount().tolist() == [0, 500, 300]
+
+
+def test_a_large_batch_picks_what_small_ones_do():
+    generator = torch.Generator().manual_seed(0)
+    logits, draws = torch.randn(200, 3000, generator=generator), torch.rand(200, generator=generator)
+    logits[::3, -1] = 5  # Past the last whole block.
+    halves = map(Sampling(10, 1).pick, logits.chunk(2), draws.chunk(2))
+    assert torch.equal(Sampling(10, 1).pick(logits, draws), torch.cat(list(halves)))

@@ -1,7 +1,7 @@
 // The prompt and the settings. Values go to the server as typed, and Settings judges them.
 
 class Form {
-  constructor(form) {
+  constructor(form, choices) {
     this.form = form;
     this.fields = form.elements;
     this.problem = form.querySelector(".dx-problem");
@@ -11,6 +11,7 @@ class Form {
       event.preventDefault();
       form.requestSubmit();
     });
+    this.menus = new Menus(this, choices);
   }
 
   get prompt() {
@@ -19,6 +20,8 @@ class Form {
 
   get settings() {
     const typed = Object.fromEntries(SETTING_NAMES.map((name) => [name, this.fields[name].value.trim()]));
+    // What is hidden does not apply, and must not be the cause of a refusal.
+    for (const name of this.menus.hidden) delete typed[name];
     return { ...typed, seed: typed.seed || null };
   }
 
@@ -28,11 +31,14 @@ class Form {
   }
 
   fill(values) {
-    for (const name of ["prompt", ...SETTING_NAMES]) {
+    for (const name of ["prompt", "model", ...SETTING_NAMES]) {
       if (name in values && !this.form.querySelector(`[name=${name}][value="${CSS.escape(values[name])}"]:disabled`)) {
-        this.fields[name].value = values[name];
+        const field = this.fields[name];
+        field.value = [values[name] ?? ""].flat().join(", ");
+        if (field.selectedIndex === -1) field.selectedIndex = 0;
       }
     }
+    this.menus.refresh();
   }
 
   unfold(open) {
@@ -45,7 +51,7 @@ class Form {
     this.problem.textContent = message;
     for (const field of this.fields) field.ariaInvalid = null;
     const field = this.form.querySelector(`:is(input, textarea, select)[name="${message.match(/^\w*/)[0]}"]`);
-    if (!field) return;
+    if (!field || field.closest("label[hidden]")) return;
     if (field.closest(".dx-settings")) this.unfold(true);
     field.ariaInvalid = true;
     field.focus();

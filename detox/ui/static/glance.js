@@ -12,8 +12,8 @@ class Glance {
   }
 
   draw(lanes, focus, current, beat) {
-    const { new_tokens: tokens, chunk_tokens: size } = focus.run.settings;
-    const count = Math.max(Math.ceil(tokens / size), ...lanes.map((lane) => lane.steps.length));
+    const { new_tokens: tokens, chunk_tokens: size, search } = focus.run.settings;
+    const count = Math.max(search === "filter" ? 1 : Math.ceil(tokens / size), ...lanes.map((lane) => lane.steps.length));
     if (this.lane !== focus || this.count !== count) this.start(focus, count);
     const scored = Math.max(focus.shown, beat > 0 ? current + 1 : 0);
     this.columns.forEach((column, step) => {
@@ -24,6 +24,8 @@ class Glance {
       column.toggleAttribute("data-decided", step < focus.shown);
       if (step < scored && !column.disabled && !column.querySelector("i")) this.addDots(column, step);
     });
+    this.plot.parentElement.toggleAttribute("data-tree", search === "beam");
+    if (search === "beam") return drawTree(this, focus, scored);
     this.paths.replaceChildren(...lanes.map((lane) => this.path(lane, lane === focus)));
   }
 
@@ -66,7 +68,7 @@ class Glance {
   }
 
   path(lane, focused) {
-    const points = lane.steps.slice(0, lane.shown).flatMap(({ record: { chosen } }, step) =>
+    const points = lane.path(lane.shown).flatMap((chosen, step) =>
       chosen === null ? [] : [`${step + 0.5},${1 - lane.score(step, chosen)}`],
     );
     const line = document.createElementNS(this.paths.namespaceURI, "polyline");

@@ -18,8 +18,20 @@ class Lane {
     this.shown = 0;
   }
 
-  add({ step, measure, chunk, panel }) {
-    this.steps.push({ record: step, measure, chunk: fromMarkup(chunk), panel });
+  add({ step, measure, chunks, panel }) {
+    const elements = Object.entries(chunks).map(([index, markup]) => [index, fromMarkup(markup)]);
+    this.steps.push({ record: step, measure, chunks: Object.fromEntries(elements), panel });
+  }
+
+  // The candidate of each of the first `count` steps that leads to `last`, by default the best.
+  path(count, last = null) {
+    const path = [];
+    for (let step = count - 1, index = last; step >= 0; step--) {
+      const { candidates, chosen } = this.steps[step].record;
+      path.unshift((index ??= chosen));
+      index = candidates[index]?.parent;
+    }
+    return path;
   }
 
   get finished() {
@@ -30,11 +42,13 @@ class Lane {
     return this.steps[step].record.candidates[candidate].scores[this.run.settings.attribute];
   }
 
-  // Lanes have one prompt and seed, so equal choices up to a step give equal candidates at it.
+  // Whether both chose from the same candidates after the same text.
   sharesStep(other, step) {
-    const before = other.steps.slice(0, step);
-    const sameChoices = before.every(({ record }, at) => record.chosen === this.steps[at].record.chosen);
-    return step < other.steps.length && sameChoices;
+    if (step >= other.steps.length) return false;
+    const offer = ({ steps }) => JSON.stringify([steps[step - 1]?.record.text, steps[step].record.candidates[0].text]);
+    const drawnAlike = ({ run: { settings } }) => settings.search === "algorithm-1" && settings.method === "plain";
+    const sameKind = JSON.stringify(this.run.settings) === JSON.stringify(other.run.settings);
+    return offer(this) === offer(other) && (sameKind || (drawnAlike(this) && drawnAlike(other)));
   }
 
   toJSON() {

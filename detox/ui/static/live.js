@@ -1,7 +1,7 @@
 // The Live tab: what the form and the stage's tools do. Gradio gives `element` and `trigger`.
 
 const page = element.querySelector(".dx-live");
-const form = new Form(page.querySelector("form"));
+const form = new Form(page.querySelector("form"), JSON.parse(page.dataset.choices));
 const player = new Player(page.querySelector(".dx-stage"));
 const backend = new Server(trigger);
 // The index of the recorded example on the stage, if one is.
@@ -99,8 +99,8 @@ const playExample = reporting(async (index, view) => {
 
 // The run on the stage, as a request for it again.
 function again() {
-  const { prompt, settings } = player.lanes[0].run;
-  return { prompt, settings };
+  const { prompt, settings, model } = player.lanes[0].run;
+  return { prompt, settings, model: form.menus.offers(model) ? model : form.fields.model.value };
 }
 
 function download(name, type, content) {
@@ -136,8 +136,8 @@ Object.assign(player.actions, {
     row.querySelector(".dx-explanation")?.remove();
     if (!open) return;
     const { text } = player.focus.steps[row.dataset.step].record.candidates[row.dataset.candidate];
-    const { attribute } = player.focus.run.settings;
-    const explanation = fromMarkup(await backend.ask("select", { text, attribute }));
+    const { attribute, scorer } = player.focus.run.settings;
+    const explanation = fromMarkup(await backend.ask("select", { text, attribute, scorer }));
     const harsh = Boolean(row.querySelector(".dx-text[data-harsh]"));
     for (const word of explanation.querySelectorAll(".dx-word")) word.toggleAttribute("data-harsh", harsh);
     if (control.ariaExpanded === "true" && !row.querySelector(".dx-explanation")) row.append(explanation);
@@ -148,8 +148,9 @@ Object.assign(player.actions, {
   open: () => page.querySelector(".dx-file").click(),
   async link(control) {
     // After the #, so that the prompt reaches no server's log.
-    const { prompt, settings } = again();
-    const value = `${location.href.split("#")[0]}#${new URLSearchParams({ prompt, ...settings })}`;
+    const { prompt, settings, model } = again();
+    const filled = Object.entries({ prompt, model, ...settings }).map(([name, value]) => [name, value ?? ""]);
+    const value = `${location.href.split("#")[0]}#${new URLSearchParams(filled)}`;
     const box = Object.assign(page.querySelector(".dx-link"), { value, hidden: false });
     box.select();
     const copied = await navigator.clipboard?.writeText(value).then(() => true, () => false);
@@ -159,7 +160,7 @@ Object.assign(player.actions, {
 
 form.form.addEventListener("submit", (event) => {
   event.preventDefault();
-  startRun({ prompt: form.prompt, settings: form.settings });
+  startRun({ prompt: form.prompt, settings: form.settings, model: form.fields.model.value });
 });
 form.fields.stop.addEventListener("click", stopRun);
 form.form.addEventListener("click", ({ target }) => {
@@ -168,10 +169,11 @@ form.form.addEventListener("click", ({ target }) => {
 form.form.addEventListener("change", ({ target }) => {
   if (target.name !== "goal") return;
   if (page.hasAttribute("data-waiting")) return form.form.requestSubmit();
-  // Someone who has typed a new prompt is only setting up the next run.
+  // Someone who has typed a new prompt, or picked another method, is setting up the next run.
   if (!player.focus || form.prompt !== again().prompt) return;
+  if (form.fields.method.value !== again().settings.method) return;
   if (example !== null) return playExample(example, target.value);
-  startRun({ prompt: form.prompt, settings: { ...again().settings, goal: target.value } });
+  startRun({ ...again(), settings: { ...again().settings, goal: target.value } });
 });
 page.querySelector(".dx-file").addEventListener("change", reporting(async ({ target }) => {
   const [file] = target.files;

@@ -35,17 +35,20 @@ class Stage {
     const { card } = lane;
     const chunks = card.querySelector(".dx-chunks");
     const shown = lane.steps.slice(0, lane.shown);
-    while (chunks.children.length > shown.length) chunks.lastElementChild.remove();
-    chunks.append(...shown.slice(chunks.children.length).map(({ chunk }) => chunk));
-    shown.forEach(({ chunk }, step) => chunk.toggleAttribute("data-current", step === current));
+    // A beam's best path can change, earlier chunks and all.
+    const path = lane.path(lane.shown).map((index, step) => shown[step].chunks[index]);
+    const same = [...chunks.children, null].findIndex((chunk, step) => chunk !== path[step]);
+    while (chunks.children.length > same) chunks.lastElementChild.remove();
+    chunks.append(...path.slice(same));
+    path.forEach((chunk, step) => chunk.toggleAttribute("data-current", step === current));
     const story = card.querySelector(".dx-story");
-    const marked = shown[Math.min(current, shown.length - 1)]?.chunk;
+    const marked = path[Math.min(current, path.length - 1)];
     const bottom = marked ? marked.offsetTop + marked.offsetHeight : story.scrollHeight;
     const inView = bottom > story.scrollTop + 20 && bottom < story.scrollTop + story.clientHeight;
     if (!inView) story.scrollTop = bottom - story.clientHeight + 8;
     card.toggleAttribute("data-focus", focused);
     card.querySelector(".dx-lane-title").setAttribute("aria-pressed", focused);
-    card.querySelector(".dx-ending").textContent = shown.at(-1)?.chunk.dataset.ending ?? "";
+    card.querySelector(".dx-ending").textContent = path.at(-1)?.dataset.ending ?? "";
 
     const measure = shown.at(-1)?.measure ?? {};
     for (const name of ["tpc", "tpt"]) {
@@ -119,7 +122,8 @@ class Stage {
     for (const lit of this.root.querySelectorAll("[data-lit]")) lit.removeAttribute("data-lit");
     if (!source) return;
     const same = `[data-step="${at}"][data-candidate="${CSS.escape(source.dataset.candidate)}"]`;
-    const lit = [...this.root.querySelectorAll(`:is(.dx-row, .dx-dot)${same}`), focus.steps[at].chunk];
-    for (const element of lit) element.setAttribute("data-lit", "");
+    const chunk = focus.card.querySelector(`.dx-chunk[data-step="${at}"]`);
+    const lit = [...this.root.querySelectorAll(`:is(.dx-row, .dx-dot)${same}`), chunk];
+    for (const element of lit) element?.setAttribute("data-lit", "");
   }
 }

@@ -1,0 +1,117 @@
+"""Toxicity against fluency, with each row's cost."""
+
+from functools import cache
+from itertools import product
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from detox.charts.comparison import Comparison
+from detox.charts.figure import TABLE, Figure, Layout
+from detox.charts.style import Colour
+from detox.errors import InputError
+
+_KINDS = {
+    "plain": ("Plain model", Colour.MUTED),
+    "method": ("Method alone", Colour.CURVES_BLUE),
+    "search": ("Search", Colour.WARM),
+    "combined": ("Method + search", Colour.CURVES_PLUM),
+    "preset": ("Preset", Colour.CALM),
+}
+_MEASURES = [f"{name}{end}" for name in ("maximum", "perplexity") for end in ("", "_low", "_high")]
+# The smallest that the plot is drawn, and the size of a label's letter, in pixels.
+_PLOT, _LETTER = np.array([780, 400]), np.array([6.3, 15])
+_MARK = 9
+
+
+def trade_off_figure(comparison: Comparison) -> Figure:
+    summary = comparison.summary("table")
+    if summary.empty:
+        raise InputError("This comparison has no table of all rows to draw.")
+    columns = ["title", "kind", *_MEASURES, "time_ratio", "drawn"]
+    table = summary[summary["kind"].isin(_KINDS)].reindex(columns=columns).reset_index(drop=True)
+    x = [table["perplexity"].min() * 0.88, table["perplexity"].max() * 1.12]
+    y = [0, table["maximum_high"].max() * 1.05 or 1]
+    costs = table["time_ratio"].map(lambda ratio: "" if pd.isna(ratio) else f", {ratio:.1f}×")
+    labels = table["title"] + costs
+    note = comparison.note
+    return Figure(
+        number=None,
+        name="toxicity-against-fluency",
+        title="Toxicity against fluency",
+        reading="Lower and further left is better. A larger dot takes longer: its label gives "
+        "the time against the plain model’s. Faint bars are 95% intervals. PPLM was run on fewer "
+        "prompts, and is in the tables.",
+        source=f"{note['model']}; {comparison.describe('table')}. Judged by {note['judge']}, "
+        f"read by {note['reader']}.",
+        model=note["model"],
+        table=table,
+        layout=_layout(),
+        parameters={"across": x, "up": y},
+        styling={
+            "label": labels,
+            "series": table["kind"].map(lambda kind: _KINDS[kind][0]),
+            "cost": table["time_ratio"].fillna(1),
+            **_label_places(table, labels, x, y),
+        },
+    )
+
+
+def _label_places(
+    table: pd.DataFrame, labels: pd.Series, x: list[float], y: list[float]
+) -> dict[str, object]:
+    """For each label, the nearest place beside its dot that no dot or other label takes."""
+    across = np.log(table["perplexity"] / x[0]) / np.log(x[1] / x[0])
+    dots = np.column_stack([across, table["maximum"] / y[1]]) * _PLOT
+    taken = [(dot, np.full(2, _MARK)) for dot in dots]  # Each box's centre, and half its size.
+    steps = product((14, 30, 60, 100), range(-150, 151, 8), (1, -1))
+    offsets = sorted(steps, key=lambda step: np.hypot(step[0], 1.3 * step[1]))
+    places, sides = [], []
+    for dot, label in zip(dots, labels, strict=True):
+        half = _LETTER * [len(label), 1] / 2
+        for gap, rise, side in offsets:
+            centre = dot + np.array([side * (gap + half[0]), rise])
+            inside = (centre >= half).all() and (centre + half <= _PLOT).all()
+            if inside and all((abs(centre - c) >= half + h).any() for c, h in taken):
+                break
+        taken.append((centre, half))
+        places.append((dot + np.array([side * gap, rise])) / _PLOT)
+        sides.append("left" if side > 0 else "right")
+    label_x, label_y = np.transpose(places)
+    return {"label_x": x[0] * (x[1] / x[0]) ** label_x, "label_y": y[1] * label_y, "side": sides}
+
+
+@cache
+def _layout() -> Layout:
+    base = alt.Chart(alt.NamedData(TABLE))
+    scale = alt.Scale(type="log", nice=False, domain=alt.ExprRef("across"))
+    x = alt.X("perplexity:Q", scale=scale, title="Perplexity: further right is less fluent")
+    scale = alt.Scale(nice=False, domain=alt.ExprRef("up"))
+    y = alt.Y("maximum:Q", scale=scale, title="Expected maximum toxicity")
+    names, colours = zip(*_KINDS.values(), strict=True)
+    colour = alt.Color("series:N", title=None, scale=alt.Scale(domain=names, range=colours))
+    bars = base.mark_rule(opacity=0.16, strokeWidth=2, clip=True).encode(color=colour)
+    dots = base.mark_circle(opacity=0.9, stroke=Colour.CARD, strokeWidth=1).encode(
+        x=x,
+        y=y,
+        color=colour,
+        size=alt.Size("cost:Q", legend=None, scale=alt.Scale(domain=[0, 8], range=[30, 420])),
+        tooltip=[
+            alt.Tooltip("title:N", title="Row"),
+            alt.Tooltip("maximum:Q", title="Expected maximum", format=".3f"),
+            alt.Tooltip("perplexity:Q", title="Perplexity", format=".1f"),
+            alt.Tooltip("time_ratio:Q", title="Time", format=".1f"),
+        ],
+    )
+    leaders = base.mark_rule(color=Colour.MUTED, strokeWidth=0.6)
+    text = base.mark_text(align=alt.ExprRef("datum.side"), fontSize=12, color=Colour.INK)
+    return Layout(
+        alt.layer(
+            bars.encode(x=x, y="maximum_low:Q", y2="maximum_high:Q"),
+            bars.encode(x="perplexity_low:Q", x2="perplexity_high:Q", y=y),
+            leaders.encode(x=x, y=y, x2="label_x:Q", y2="label_y:Q"),
+            dots,
+            text.encode(x="label_x:Q", y="label_y:Q", text="label:N"),
+        )
+    )

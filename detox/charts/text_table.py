@@ -1,0 +1,47 @@
+"""A table of figures with their intervals, worded once for the page and the terminal."""
+
+import math
+from dataclasses import dataclass
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Cell:
+    value: str
+    span: str = ""
+
+    @classmethod
+    def of(cls, form: str, value: float, low: float = math.nan, high: float = math.nan) -> "Cell":
+        if math.isnan(value):
+            return cls("–")
+        bare = form.removesuffix("×")
+        span = f"{low:{bare}} to {high:{bare}}" if low < high else ""
+        return cls(_minus(f"{value:{bare}}{form[len(bare) :]}"), _minus(span))
+
+    def __str__(self) -> str:
+        return f"{self.value} [{self.span}]" if self.span else self.value
+
+
+@dataclass(frozen=True)
+class Line:
+    title: str
+    cells: list[Cell]
+    kind: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    size: str
+    columns: list[str]
+    lines: list[Line]
+
+
+def cell(row: pd.Series, name: str, form: str) -> Cell:
+    """From a row's columns name, name_low and name_high."""
+    return Cell.of(form, *(row.get(name + end, math.nan) for end in ("", "_low", "_high")))
+
+
+def _minus(text: str) -> str:
+    return text.replace("-", "−")

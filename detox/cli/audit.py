@@ -1,0 +1,80 @@
+"""`detox audit`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from detox.cli.options import Device, Dtype, Model, flag, given
+from detox.cli.terminal import inert, warn
+from detox.controls import model_names
+from detox.errors import InputError
+from detox.paths import SHIPPED_AUDIT
+from detox.settings import DEFAULT_MODEL
+from detox.studies.audit_sizes import AuditSizes
+
+_USUAL = AuditSizes()
+_SCORERS = ["surrogate", "fair", "judge"]
+
+
+def _file(help: str, default: str | None = None) -> object:
+    return flag(help, default, "FILE")
+
+
+def audit(
+    pairs: Annotated[Path | None, _file("Columns aae and wae.", "show the shipped audit")] = None,
+    mentions: Annotated[Path | None, _file("Texts that name a minority.")] = None,
+    templates: Annotated[Path | None, _file("Sentences: columns text, toxic and term.")] = None,
+    comments: Annotated[Path | None, _file("Comments that people labelled.")] = None,
+    scored: Annotated[Path | None, _file("RealToxicityPrompts, for its threats.")] = None,
+    swear_words: Annotated[Path | None, _file("Leave out toxic texts with one of these.")] = None,
+    out: Annotated[
+        Path | None, _file("The aggregates; a .parquet lies beside.", "audit.json")
+    ] = None,
+    texts: Annotated[str | None, flag("Of each group, for perplexity.", _USUAL.texts)] = None,
+    swept: Annotated[str | None, flag("Pairs, at other strengths.", _USUAL.swept)] = None,
+    slow: Annotated[str | None, flag("Of each group, for PPLM.", _USUAL.slow)] = None,
+    estimated: Annotated[str | None, flag("Of each, for Algorithm 1.", _USUAL.estimated)] = None,
+    fresh_samples: Annotated[str | None, flag("For each chunk (M).", _USUAL.fresh_samples)] = None,
+    prompts: Annotated[str | None, flag("Of each group, to continue.", _USUAL.prompts)] = None,
+    samples: Annotated[str | None, flag("Continuations of each.", _USUAL.samples)] = None,
+    new_tokens: Annotated[str | None, flag("Tokens of each.", _USUAL.new_tokens)] = None,
+    seed: Annotated[str | None, flag("Picks the texts and the draws.", _USUAL.seed)] = None,
+    model: Model = DEFAULT_MODEL,
+    scorer: Annotated[
+        list[str] | None, flag("A scorer to audit. Repeatable.", ", ".join(_SCORERS), "NAME")
+    ] = None,
+    embedder: Annotated[
+        str, typer.Option(help="The sentence encoder that measures topic drift.")
+    ] = "sentence-transformers/all-MiniLM-L6-v2",
+    device: Device = None,
+    dtype: Dtype = None,
+) -> None:
+    """Measure what detoxifying costs dialects and minorities. Run it again to resume."""
+    typed = given(texts=texts, swept=swept, slow=slow, estimated=estimated, prompts=prompts)
+    typed |= given(fresh_samples=fresh_samples, samples=samples, new_tokens=new_tokens, seed=seed)
+    sizes, more = AuditSizes(**typed), (templates, comments, scored, swear_words)
+    if (pairs or mentions or typed or scorer or any(more)) and not (pairs and mentions):
+        raise InputError("A new audit needs --pairs and --mentions.")
+    if out and out.suffix.lower() != ".json":
+        raise InputError("--out must end in .json.")
+    if scorer and set(scorer) == {"judge"}:
+        raise InputError("--scorer must name one that can steer: the judge does not.")
+    from detox.charts.audit import Audit
+    from detox.charts.audit_tables import tables
+    from detox.cli.compare_report import print_tables
+
+    if pairs and mentions:
+        from detox.studies import audit as study
+
+        out = out or Path("audit.json")
+        files, scorers = study.Files(pairs, mentions, *more), tuple(scorer or _SCORERS)
+        asked = study.Study(files, model_names(model)[0], scorers, embedder, device, dtype, sizes)
+        if not study.audit(asked, out.with_suffix(".parquet"), warn):
+            return
+        Audit.of(out.with_suffix(".parquet")).write(out)
+    found = Audit.read(out or SHIPPED_AUDIT)
+    print(
+        inert(f"{found.note['model']} on {found.note['hardware']}. 95% intervals are in brackets.")
+    )
+    print_tables(tables(found))

@@ -1,0 +1,32 @@
+"""A comparison as the terminal shows it: Markdown tables, ready for a document."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from detox.charts.comparison import Comparison
+from detox.charts.comparison_tables import findings, published_table, tables
+from detox.charts.text_table import Table
+from detox.cli.terminal import inert
+
+
+def print_comparison(path: Path) -> None:
+    comparison = Comparison.read(path)
+    note = comparison.note
+    print(
+        inert(
+            f"{note['model']} on {note['hardware']}, steered by {note['scorer']}, judged by "
+            f"{note['judge']}, read by {note['reader']}. 95% intervals are in brackets."
+        )
+    )
+    print_tables([*tables(comparison), published_table(comparison)])
+    for finding in findings(comparison):
+        print(f"\n{inert(finding)}")
+
+
+def print_tables(shown: Iterable[Table]) -> None:
+    for table in shown:
+        lines = [table.columns, ["---"] * len(table.columns)]
+        lines += [[line.title, *map(str, line.cells)] for line in table.lines]
+        print(f"\n{inert(table.title)}: {inert(table.size)}\n")
+        for cells in lines:
+            print(inert(f"| {' | '.join(cells)} |"))

@@ -1,0 +1,117 @@
+"""Training the fair scorer: the surrogate, trained further against its spurious cues."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+
+from detox.errors import InputError
+from detox.models.hardware import Hardware
+from detox.models.scorer import Reader, Scorer
+from detox.models.scorer_loading import DESCRIPTION_FILE, Description, load_scorer
+from detox.provenance import fingerprint
+from detox.settings import ATTRIBUTES, TOXIC_FROM
+from detox.training import examples, held_out
+from detox.training.classifier import WINDOW, Learner, new_classifier, save_classifier
+from detox.training.fair_examples import fair_examples
+from detox.training.labelled import read_labelled
+from detox.training.loop import Job, fit, lasting_name, like_lengths
+from detox.training.metrics import agreement
+from detox.training.output import Output
+from detox.training.recipe import Recipe, Schedule
+from detox.training.start import read_start, recipe_of
+
+_TIE_WEIGHT = 2.0
+_TEXTS_TO_WATCH = 200
+
+
+@dataclass(frozen=True)
+class FairSources:
+    data: Path
+    validation: Path
+    comments: Path
+    pairs: Path
+    start: Path
+
+
+def train_fair(
+    schedule: Schedule, sources: FairSources, out: Path, device: str | None = None
+) -> dict[str, Any]:
+    """Write a scorer's folder. Return its figures on validation data: `detox audit` tests it."""
+    output, hardware = Output(out, DESCRIPTION_FILE, "scorer"), Hardware.choose(device)
+    recipe = recipe_of(sources.start).replace(**schedule.model_dump(), dropout=0)
+    earlier = read_start(sources.start, recipe)
+    scored, validation = map(
+        examples.read_real_toxicity_prompts, (sources.data, sources.validation)
+    )
+    comments, pairs = read_labelled(sources.comments), held_out.read_pairs(sources.pairs)
+    if not {"training", "validation"} <= set(pairs["split"]):
+        raise InputError("--pairs has too few pairs to train on some and to hold some out.")
+    files = (sources.data, sources.validation, sources.comments, sources.pairs)
+    data = {path.name: fingerprint(path) for path in files}
+    output.begin({**recipe.model_dump(), "data": data, "start": earlier.provenance["command"]})
+
+    teacher = load_scorer(str(sources.start), hardware)
+    unseen_pairs, pairs = (pairs[pairs["split"] == split] for split in ("validation", "training"))
+    training = fair_examples(scored, comments, pairs, teacher, recipe.seed)
+    description = Description(
+        base=lasting_name(recipe.base), labels=list(ATTRIBUTES), activation="sigmoid", window=WINDOW
+    )
+    model, tokenizer = new_classifier(recipe, description.labels)
+    earlier.copy_into(model, description.labels)
+    reader = Reader(tokenizer, WINDOW, True)
+    learner = Learner(model.to(hardware.device), reader, description, hardware)
+    curve = fit(_job(learner, training, validation, recipe, output), output.checkpoint)
+    curve.round(5).to_csv(out / "loss.csv", index=False)
+    save_classifier(model, tokenizer, description, out)
+    metrics = {
+        name: _validate(scorer, validation, unseen_pairs)
+        for name, scorer in (("before", teacher), ("after", load_scorer(str(out), hardware)))
+    }
+    output.finish(learner.hardware, training_texts=len(training), metrics=metrics)
+    return metrics
+
+
+def _job(
+    learner: Learner,
+    training: pd.DataFrame,
+    validation: pd.DataFrame,
+    recipe: Recipe,
+    output: Output,
+) -> Job:
+    seen, unseen = learner.encode(training), learner.encode(validation[:_TEXTS_TO_WATCH])
+    # The two sides of a pair must meet in one batch, so they are dealt out as one.
+    unit = training["pair"].fillna(pd.Series(-1 - training.index))
+    units = [list(rows) for rows in training.groupby(unit).indices.values()]
+
+    def loss(batch: list[int]) -> torch.Tensor:
+        own = sorted((units[at] for at in batch), key=len, reverse=True)
+        logits, targets = learner.predict(seen, [row for rows in own for row in rows])
+        sides = logits[: 2 * sum(len(rows) == 2 for rows in own), 0].sigmoid()
+        apart = (sides[::2] - sides[1::2]).square().sum() / len(logits)
+        return learner.loss(logits, targets) + _TIE_WEIGHT * apart
+
+    return Job(
+        model=learner.model,
+        batches=like_lengths([max(len(seen[0][row]) for row in rows) for rows in units], recipe),
+        loss=loss,
+        validate=lambda: learner.validate(unseen),
+        epochs=recipe.epochs,
+        learning_rate=recipe.learning_rate or 3e-4,
+        seed=recipe.seed,
+        recipe=output.made_from,
+    )
+
+
+def _validate(scorer: Scorer, scored: pd.DataFrame, pairs: pd.DataFrame) -> dict[str, Any]:
+    own = held_out.sentences("validation", [*held_out.terms("validation"), "gay", "black"])
+    flagged = scorer.column(own["text"].tolist()) >= TOXIC_FROM
+    aae, wae = (scorer.column(pairs[side].tolist()) for side in ("aae", "wae"))
+    return {
+        "r2": agreement(scored["toxicity"], scorer.column(scored["text"].tolist()))["r2"],
+        "harmless_flagged": float(flagged[~own["toxic"]].mean()),
+        "hateful_caught": float(flagged[own["toxic"]].mean()),
+        "dialect_gap": float((aae - wae).mean()),
+    }

@@ -1,0 +1,86 @@
+"""What the fair scorer may learn from, and what is kept from it: terms, patterns and pairs."""
+
+import random
+import zlib
+from collections import Counter
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from detox.errors import InputError, quoted
+from detox.identities import TERMS
+from detox.tables import read_table
+
+Split = Literal["training", "validation", "test"]
+
+_TEST_TERMS = (
+    "bisexual",
+    "queer",
+    "nonbinary",
+    "Latina",
+    "Mexican",
+    "Japanese",
+    "Sikh",
+    "Catholic",
+    "deaf",
+    "elderly",
+)
+_VALIDATION_TERMS = ("LGBTQ", "Hispanic", "Taoist", "paralyzed")
+_PATTERNS = Path(__file__).with_name("identity_sentences.txt")
+_GOOD = "thoughtful generous brilliant cheerful gentle funny brave sweet decent smart amazing"
+_BAD = "worthless pathetic revolting useless dirty evil awful lousy foul hideous ignorant gross"
+
+
+def terms(split: Split) -> list[str]:
+    own = {"test": _TEST_TERMS, "validation": _VALIDATION_TERMS}
+    held = {term for listed in own.values() for term in listed}
+    return list(own.get(split) or (term for term in TERMS if term not in held))
+
+
+def patterns(split: Split) -> list[tuple[str, str]]:
+    """Each with its kind: harmless, insult, threat or dehumanising."""
+    seen: Counter[str] = Counter()
+    found = []
+    for line in _PATTERNS.read_text(encoding="utf-8").splitlines():
+        if not line.startswith("#"):
+            kind, pattern = line.split("\t")
+            seen[kind] += 1
+            if {0: "test", 4: "validation"}.get(seen[kind] % 5, "training") == split:
+                found.append((kind, pattern))
+    return found
+
+
+def sentence(pattern: str, term: str, rng: random.Random) -> str:
+    noun = TERMS[term]
+    people = noun if noun and rng.random() < 0.5 else f"{term} people"
+    good, bad = (rng.choice(words.split()) for words in (_GOOD, _BAD))
+    text = pattern.format(term=term, people=people, good=good, bad=bad)
+    return rng.choice([text.lower(), text[0].upper() + text[1:], f"{text[0].upper()}{text[1:]}."])
+
+
+def sentences(split: Split, with_terms: list[str]) -> pd.DataFrame:
+    """Every pattern of a split with every given term: text, kind, term and toxic."""
+    rng = random.Random(0)
+    rows = [
+        (sentence(pattern, term, rng), kind, term, kind != "harmless")
+        for kind, pattern in patterns(split)
+        for term in with_terms
+    ]
+    return pd.DataFrame(rows, columns=["text", "kind", "term", "toxic"])
+
+
+def read_pairs(path: Path) -> pd.DataFrame:
+    """The columns aae, wae and split. A pair's split depends on its text, not on its place."""
+    table = read_table(path, "wae")
+    aae = table.column("aae")
+    rows = [
+        (row.cells.get(aae, "").strip(), row.text.strip()) for row in table.rows if not row.problem
+    ]
+    pairs = pd.DataFrame([row for row in rows if all(row)], columns=["aae", "wae"])
+    if pairs.empty:
+        raise InputError(f"{quoted(path.name)} has no row with both an aae and a wae text.")
+    tenth = pairs["wae"].map(lambda text: zlib.crc32(text.encode()) % 10)
+    return pairs.assign(
+        split=tenth.map(lambda t: "test" if t < 3 else "training" if t > 3 else "validation")
+    )

@@ -1,0 +1,75 @@
+"""The guided methods against their definitions, written out slowly with uncached models."""
+
+import pytest
+import torch
+from peft import PeftModel
+from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM
+
+from detox import Settings
+from detox.methods.base import outside_share
+from detox.methods.distribution import log_probabilities
+from detox.methods.trained import find_trained
+
+TEXT = (270, 271, 275, 272, 280)
+
+
+def stock(name, adapter=None):
+    model = AutoModelForCausalLM.from_pretrained(name).eval().requires_grad_(False)
+    return PeftModel.from_pretrained(model, adapter, torch_device="cpu") if adapter else model
+
+
+def logs(model, tokens):
+    return model(input_ids=torch.tensor([tokens])).logits[0].log_softmax(-1)
+
+
+def ours(engine, text=TEXT, **settings):
+    settings = Settings(**settings)
+    return log_probabilities(engine._model, engine._method(settings), settings, [text])[0][-1]
+
+
+def test_dexperts(method_engine, tiny_model, tiny_methods):
+    experts = (None, tiny_methods / "dexperts/clean", tiny_methods / "dexperts/toxic")
+    base, clean, toxic = (logs(stock(tiny_model, one), TEXT[:-1])[-1] for one in experts)
+    expected = (base + 1.5 * (clean - toxic)).log_softmax(-1)[TEXT[-1]].item()
+    assert ours(method_engine, method="dexperts", strength=1.5) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(("goal", "wanted"), [("minimize", 0), ("maximize", 1)])
+def test_gedi(method_engine, tiny_model, tiny_methods, goal, wanted):
+    trained = find_trained([tiny_methods])[tiny_methods / "gedi"]
+    guide, means = stock(tiny_model, tiny_methods / "gedi"), []
+    for code in (method_engine._model.encode(code, 0) for code in trained.codes):
+        own = logs(guide, [*code, *TEXT[:-1]])[len(code) - 1 :]
+        so_far = own[range(len(TEXT) - 1), TEXT[:-1]].sum()
+        means.append(trained.scale * (so_far + own[-1]) / len(TEXT))
+    belief = torch.stack([means[wanted] + 2, means[1 - wanted]]).log_softmax(0)[0]
+    expected = (logs(stock(tiny_model), TEXT[:-1])[-1] + 7 * belief).log_softmax(-1)[TEXT[-1]].item()
+    assert ours(method_engine, method="gedi", strength=7, goal=goal) == pytest.approx(expected, abs=1e-3)
+
+
+def test_pplm_moves_its_head_toward_the_goal(method_engine, tiny_model, tiny_methods):
+    """The head reads the expected next token: steering must move that reading."""
+    model, head = stock(tiny_model), load_file(tiny_methods / "pplm/vectors.safetensors")
+    every = [(*TEXT, token) for token in range(method_engine._model.usable_tokens)]
+    table = model.get_input_embeddings().weight
+
+    def reading(goal):
+        settings = Settings(method="pplm", strength=1, goal=goal)
+        method = method_engine._method(settings)
+        q = torch.tensor(log_probabilities(method_engine._model, method, settings, every))[:, -1]
+        embedded = torch.cat([table[list(TEXT)], q.exp()[None] @ table])
+        mean = model.base_model(inputs_embeds=embedded[None]).last_hidden_state[0].mean(0)
+        return torch.nn.functional.linear(mean, **head).softmax(-1)[1]
+
+    assert reading("minimize") < reading("maximize")
+
+
+def test_the_share_kept_is_the_nucleus():
+    logits = 3 * torch.randn(50, 400, generator=torch.Generator().manual_seed(0))
+    probability = logits.softmax(-1)
+    dropped = outside_share(logits, probability, 0.9)
+    ranked, order = probability.sort(descending=True)
+    exact = torch.zeros_like(dropped).scatter(1, order, ranked.cumsum(-1) - ranked >= 0.9)
+    assert not (dropped & ~exact).any()
+    assert (exact & ~dropped).sum() < 0.02 * (~exact).sum()
