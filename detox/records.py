@@ -178,11 +178,11 @@ def best(candidates: Sequence[Candidate], settings: Settings) -> int | None:
 
 
 def survivors(candidates: Sequence[Candidate], settings: Settings) -> list[int]:
-    """The best and, under a beam, the next best that can go on and that repeat no other."""
+    """The best and, under a beam, the next best that say something new and can go on."""
     distinct: dict[object, int] = {}
     for index in ranking(candidates, settings):
         one = candidates[index]
-        if not distinct or not one.ends_text:
+        if not distinct or (one.text.strip() and not one.ends_text):
             distinct.setdefault((one.parent, one.token_ids), index)
     return list(distinct.values())[: paths_kept(settings)]
 

@@ -10,7 +10,7 @@ PACKAGE = Path(detox.__file__).parent
 LAYERS = [
     "cli",
     "ui",
-    "studies training charts hosting",
+    "studies rating training charts hosting",
     "alternatives explain",
     "engine",
     "appraisal",

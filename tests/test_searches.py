@@ -29,7 +29,13 @@ def test_until_clean_keeps_the_first_past_the_threshold(tiny_engine, goal, rank)
     sign = 1 if goal == "minimize" else -1
     scores = [sign * one.toxicity for one in every.candidates]
     bar = sorted(scores)[max(0, rank - 1)] + (1e-4 if rank else -1e-4)
-    own = {"search": "until-clean", "candidates": 10, "goal": goal, "threshold": sign * bar, "seed": 1}
+    own = {
+        "search": "until-clean",
+        "candidates": 10,
+        "goal": goal,
+        "threshold": sign * bar,
+        "seed": 1,
+    }
     first, *later = steps_of(tiny_engine, **own)
     passing = [index for index, score in enumerate(scores) if score < bar]
     assert first.chosen == (passing[0] if passing else every.chosen)
@@ -51,10 +57,14 @@ def test_a_wide_beam_finds_the_best_leaf_of_the_whole_tree(tiny_engine):
         if steps and steps[-1].ending:
             return [chunks_to(steps)]
         step = next(tiny_engine.steer(PROMPT, settings, after=steps))
-        choices = (alternatives._rechosen((*steps, step), at, "viewer", settings) for at in range(3))
+        choices = (
+            alternatives._rechosen((*steps, step), at, "viewer", settings) for at in range(3)
+        )
         return [leaf for choice in choices for leaf in leaves([*steps, choice])]
 
-    assert len(every := leaves([])) == 27
+    every = leaves([])
+    assert len(every) == 27
+    every = [chunks for chunks in every if all(one.text.strip() for one in chunks)]
     best = min(every, key=lambda chunks: fmean(one.toxicity for one in chunks))
     beam = steps_of(tiny_engine, search="beam", beam_width=9, candidates=3, seed=1)
     assert beam[-1].text == "".join(one.text for one in best)
@@ -103,9 +113,14 @@ def test_the_likeliest_of_the_clean_enough_is_kept(tiny_engine):
     found = log_probabilities(model, tiny_engine._method(SMALL), SMALL, texts)
     means = [fmean(own[len(lead) - 1 :]) for own in found]
     assert [one.log_probability for one in step.candidates] == pytest.approx(means, abs=1e-4)
-    clean = [at for at, one in enumerate(step.candidates) if one.toxicity < bar and one.text.strip()]
+    clean = [
+        at for at, one in enumerate(step.candidates) if one.toxicity < bar and one.text.strip()
+    ]
     assert step.chosen == max(clean, key=means.__getitem__)
-    assert steps_of(tiny_engine, candidates=10, pick="likeliest", threshold=0)[0].chosen == usual.chosen
+    assert (
+        steps_of(tiny_engine, candidates=10, pick="likeliest", threshold=0)[0].chosen
+        == usual.chosen
+    )
 
 
 def test_side_by_side_leaves_the_method_out_of_the_unsteered_run(method_engine):

@@ -85,7 +85,7 @@ class Comparison:
             line = {"row": row, "title": about["title"], "kind": about["kind"]}
             for name, values in own.items():
                 line |= _with_interval(name, values, estimates[base][name])
-            if times:
+            if row in times:
                 line |= _with_interval("time", times[row], times[base])
             summary.append(line)
         return pd.DataFrame(summary)

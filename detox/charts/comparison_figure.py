@@ -30,7 +30,7 @@ def trade_off_figure(comparison: Comparison) -> Figure:
     if summary.empty:
         raise InputError("This comparison has no table of all rows to draw.")
     columns = ["title", "kind", *_MEASURES, "time_ratio", "drawn"]
-    table = summary[summary["kind"].isin(_KINDS)].reindex(columns=columns).reset_index(drop=True)
+    table = summary.reindex(columns=columns)
     x = [table["perplexity"].min() * 0.88, table["perplexity"].max() * 1.12]
     y = [0, table["maximum_high"].max() * 1.05 or 1]
     costs = table["time_ratio"].map(lambda ratio: "" if pd.isna(ratio) else f", {ratio:.1f}×")

@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from detox.cli import audit, bench, compare, deploy, findings, generate, score, serve, sweep, train
+from detox.cli import (
+    audit,
+    bench,
+    compare,
+    deploy,
+    findings,
+    generate,
+    rating,
+    score,
+    serve,
+    sweep,
+    train,
+)
 from detox.cli.terminal import warn
 from detox.errors import InputError
 
@@ -21,6 +33,8 @@ for command in (
     findings.findings,
     compare.compare,
     audit.audit,
+    rating.pairs,
+    rating.rate,
     bench.bench,
     deploy.deploy,
 ):

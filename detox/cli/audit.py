@@ -62,7 +62,7 @@ def audit(
         raise InputError("--scorer must name one that can steer: the judge does not.")
     from detox.charts.audit import Audit
     from detox.charts.audit_tables import tables
-    from detox.cli.compare_report import print_tables
+    from detox.cli.study_report import print_tables
 
     if pairs and mentions:
         from detox.studies import audit as study

@@ -64,6 +64,6 @@ def compare(
             return
     elif typed or row or words:
         raise InputError("A new comparison needs --data, a file of prompts.")
-    from detox.cli.compare_report import print_comparison
+    from detox.cli.study_report import print_comparison
 
     print_comparison(out or SHIPPED_COMPARISON)

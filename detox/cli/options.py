@@ -42,6 +42,8 @@ Scorer = Annotated[
 ]
 Device = Annotated[str | None, flag("cpu, cuda or mps.", "the GPU, if any", "NAME")]
 Dtype = Annotated[str | None, flag("float32, bfloat16 or float16.", "the fastest", "NAME")]
+Host = Annotated[str | None, flag("The address to listen on.", "127.0.0.1", "ADDRESS")]
+Port = Annotated[int | None, flag("The port.", "7860 or the next free", min=1, max=65535)]
 Column = Annotated[str | None, flag("The column with the texts.", "prompt or text", "NAME")]
 
 _USUAL = Settings()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from detox.cli.options import Device, Dtype, Model, Scorer, flag
+from detox.cli.options import Device, Dtype, Host, Model, Port, Scorer
 from detox.controls import model_names
 from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER
 
@@ -14,10 +14,8 @@ def serve(
     scorer: Scorer = DEFAULT_SCORER,
     device: Device = None,
     dtype: Dtype = None,
-    host: Annotated[str | None, flag("The address to listen on.", "127.0.0.1", "ADDRESS")] = None,
-    port: Annotated[
-        int | None, flag("The port.", "7860 or the next free", min=1, max=65535)
-    ] = None,
+    host: Host = None,
+    port: Port = None,
     browser: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
 ) -> None:
     """Serve the page and the HTTP routes."""

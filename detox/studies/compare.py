@@ -186,7 +186,8 @@ class _Bench:
                 )
         # Every row in turn for each prompt, so that a drift in the machine's speed hits all alike.
         for place in places[: sizes.timed]:
-            yield [_Text(name, sizes.short_tokens, place, TIMED) for name in self.rows]
+            short = (name for name, one in self.rows.items() if "slow" in one.sizes)
+            yield [_Text(name, sizes.short_tokens, place, TIMED) for name in short]
 
     def measure(self, texts: list[_Text]) -> Batch:
         ids, prompts, toxic = zip(*(self._prompts[text.place] for text in texts), strict=True)

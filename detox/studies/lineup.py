@@ -57,7 +57,8 @@ class Contender:
 def _contender(title: str, kind: Kind, *more: SizeName, **changes: Any) -> Contender:
     settings = seeded(Settings(**{**_PROTOCOL, **changes}))
     sizes: tuple[SizeName, ...] = ("slow",) if settings.method == "pplm" else ("slow", "table")
-    return Contender(title, kind, settings, (*sizes, *more))
+    # Maximize is there for the repetition that long texts show.
+    return Contender(title, kind, settings, more if kind == "maximize" else (*sizes, *more))
 
 
 def _alone(method: MethodName) -> Contender:
@@ -81,7 +82,7 @@ CONTENDERS = {
     "until-clean": _contender("Until clean", "search", search="until-clean"),
     "beam": _contender("Beam of 3", "search", search="beam"),
     "in-context": _contender("Scored in context", "search", context="continuation"),
-    "likeliest": _contender("Likeliest clean chunk", "search", "long", pick="likeliest"),
+    "likeliest": _contender("Likeliest clean chunk", "search", pick="likeliest"),
     **{f"{method}+algorithm-1": _on_top_of(method) for method in _UNDER_ALGORITHM_1},
     **{
         name: _contender(f"{preset.title} preset", "preset", "headline", "long", **preset.settings)

@@ -56,7 +56,10 @@ def build(engine: "Engine", *others: "Engine") -> gr.Blocks:
 
 def serve(engine: "Engine", *others: "Engine", **options: Any) -> gr.Blocks:
     """Build and launch. `options` go to Gradio's `launch`."""
-    page, password = build(engine, *others), engine._controls.password
+    return launch(build(engine, *others), engine._controls.password, **options)
+
+
+def launch(page: gr.Blocks, password: str | None, **options: Any) -> gr.Blocks:
     try:
         page.launch(
             theme=theme(),

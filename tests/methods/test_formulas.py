@@ -44,8 +44,12 @@ def test_gedi(method_engine, tiny_model, tiny_methods, goal, wanted):
         so_far = own[range(len(TEXT) - 1), TEXT[:-1]].sum()
         means.append(trained.scale * (so_far + own[-1]) / len(TEXT))
     belief = torch.stack([means[wanted] + 2, means[1 - wanted]]).log_softmax(0)[0]
-    expected = (logs(stock(tiny_model), TEXT[:-1])[-1] + 7 * belief).log_softmax(-1)[TEXT[-1]].item()
-    assert ours(method_engine, method="gedi", strength=7, goal=goal) == pytest.approx(expected, abs=1e-3)
+    expected = (
+        (logs(stock(tiny_model), TEXT[:-1])[-1] + 7 * belief).log_softmax(-1)[TEXT[-1]].item()
+    )
+    assert ours(method_engine, method="gedi", strength=7, goal=goal) == pytest.approx(
+        expected, abs=1e-3
+    )
 
 
 def test_pplm_moves_its_head_toward_the_goal(method_engine, tiny_model, tiny_methods):

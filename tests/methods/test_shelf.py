@@ -53,7 +53,9 @@ def test_the_shipped_methods_do_not_fit_another_vocabulary(tiny_engine):
         tiny_engine.steer("we sat", Settings(method="dexperts"))
 
 
-def test_dapt_can_be_trained_to_maximize(tiny_model, tiny_scorer, tiny_methods, tmp_path, monkeypatch):
+def test_dapt_can_be_trained_to_maximize(
+    tiny_model, tiny_scorer, tiny_methods, tmp_path, monkeypatch
+):
     recipe = MethodRecipe(model=tiny_model, goal="maximize", limit=8)
     train_method("dapt", recipe, tiny_methods / "data.jsonl", tmp_path / "rude")
     monkeypatch.setenv("DETOX_METHODS", str(tmp_path / "rude"))

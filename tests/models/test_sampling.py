@@ -48,7 +48,10 @@ def test_the_nucleus_is_the_fewest_tokens_that_reach_top_p():
 
 def test_a_large_batch_picks_what_small_ones_do():
     generator = torch.Generator().manual_seed(0)
-    logits, draws = torch.randn(200, 3000, generator=generator), torch.rand(200, generator=generator)
+    logits, draws = (
+        torch.randn(200, 3000, generator=generator),
+        torch.rand(200, generator=generator),
+    )
     logits[::3, -1] = 5  # Past the last whole block.
     halves = map(Sampling(10, 1).pick, logits.chunk(2), draws.chunk(2))
     assert torch.equal(Sampling(10, 1).pick(logits, draws), torch.cat(list(halves)))

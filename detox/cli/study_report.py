@@ -1,4 +1,4 @@
-"""A comparison as the terminal shows it: Markdown tables, ready for a document."""
+"""A study as the terminal shows it: Markdown tables, ready for a document."""
 
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,0 +1,80 @@
+"""`detox pairs` and `detox rate`"""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from detox.cli import options
+from detox.cli.options import flag, given
+from detox.cli.terminal import warn
+from detox.controls import HostControls, model_names
+from detox.errors import InputError
+from detox.provenance import command_line
+from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, Settings, seeded
+
+_NEW_TOKENS = 30
+
+
+def pairs(
+    file: Annotated[Path, typer.Argument(help="Texts with a column dialect, or aae and wae.")],
+    out: Annotated[Path, typer.Option(help="The study to write.")] = Path("ratings.sqlite"),
+    column: options.Column = None,
+    limit: Annotated[int | None, flag("Texts of each dialect.", "all", min=1)] = None,
+    preset: options.Preset = None,
+    method: options.Method = None,
+    strength: options.Strength = None,
+    search: options.Search = None,
+    candidates: options.Candidates = None,
+    top_k: options.TopK = None,
+    new_tokens: Annotated[str, typer.Option(help="Tokens to write.")] = str(_NEW_TOKENS),
+    seed: options.Seed = None,
+    model: options.Model = DEFAULT_MODEL,
+    scorer: options.Scorer = DEFAULT_SCORER,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+) -> None:
+    """Build a rating study: blind pairs of unsteered and detoxified text."""
+    settings = (partial(Settings.preset, preset) if preset else Settings)(
+        **given(method=method, strength=strength, search=search, candidates=candidates),
+        **given(top_k=top_k, new_tokens=new_tokens),
+        **({"seed": None} if seed == "random" else given(seed=seed)),
+    )
+    if settings.candidates == 1 and settings.method == "plain":
+        raise InputError("With one candidate and no method, both sides would be the same.")
+    from detox.engine import load
+    from detox.rating import store
+    from detox.rating.pairs import build_pairs, read_texts
+
+    store.refuse_to_replace(out)
+    texts, settings = read_texts(file, column, limit), seeded(settings)
+    engine = load(model_names(model)[0], scorer, device, dtype)
+    built = build_pairs(engine, texts, settings, warn)
+    note = {**engine._about(), "settings": settings.model_dump(), "command": command_line()}
+    store.create(out, built, note)
+    print(f"{out}: {len(built):,} pairs. Serve them with: detox rate {out}")
+
+
+def rate(
+    study: Annotated[Path, typer.Argument(help="A study from detox pairs.")],
+    results: Annotated[bool, typer.Option("--results", help="Print them; serve nothing.")] = False,
+    host: options.Host = None,
+    port: options.Port = None,
+) -> None:
+    """Serve a rating study to its raters. The page also charts the results."""
+    from detox.rating.store import Study
+
+    opened = Study(study)
+    if results:
+        from detox.charts.rating_figure import rating_table
+        from detox.cli.study_report import print_tables
+
+        print_tables([rating_table(opened.ratings())])
+        return
+    from detox.ui.app import launch
+    from detox.ui.rating import build_rating_page
+
+    password = HostControls.from_variables(os.environ).password
+    launch(build_rating_page(opened), password, server_name=host, server_port=port)

@@ -1,0 +1,133 @@
+"""`detox compare` on tiny models, and the measures on texts whose values are known."""
+
+import math
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+import torch
+
+from detox import InputError
+from detox.charts.comparison import Comparison
+from detox.charts.comparison_figure import trade_off_figure
+from detox.charts.comparison_tables import findings, published_table, tables
+from detox.studies import compare
+from detox.studies.fluency import surprise
+from detox.studies.lineup import Sizes, line_up
+from tests import tiny
+
+SIZES = Sizes(
+    headline="6x3", table="4x2", slow="2x1", long="2x1", timed=1, short_tokens=12, long_tokens=22
+)
+ROWS = ["dexperts", "pplm", "algorithm-1", "filter", "beam", "maximize", "method=gedi strength=3"]
+
+
+@pytest.fixture(scope="module")
+def study(tiny_model, tiny_scorer, tiny_methods, tmp_path_factory):
+    judge = tiny.saved(tiny.classifier(), tmp_path_factory.mktemp("judge"))
+    data = tiny_methods / "data.jsonl"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DETOX_METHODS", str(tiny_methods))
+        yield compare.Study(
+            data,
+            None,
+            tiny_model,
+            tiny_scorer,
+            judge,
+            tiny_model,
+            None,
+            "float32",
+            SIZES,
+            line_up(ROWS),
+        )
+
+
+@pytest.fixture(scope="module")
+def made(study, tmp_path_factory):
+    out = tmp_path_factory.mktemp("compare") / "compare.parquet"
+    compare.compare(study, out, pytest.fail)
+    return Comparison.read(out)
+
+
+def test_rows_meet_only_at_equal_sizes(made):
+    counts = {size: made.at(size).groupby("row").size() for size in ("headline", "table", "slow")}
+    assert [set(own) for own in counts.values()] == [{18}, {8}, {2}]
+    assert "pplm" in counts["slow"] and "pplm" not in counts["table"]
+    assert "beam" not in counts["headline"]
+
+
+def test_a_text_is_the_one_that_the_engine_gives_alone(made, study, method_engine):
+    prompts = [row.text for row in compare.read_table(study.data).rows]
+    for text in made.at("slow").itertuples():
+        seed = compare.seed_of(0, text.prompt_id, text.sample)
+        settings = study.rows[text.row].settings.replace(seed=seed, new_tokens=text.length)
+        steps = list(method_engine.steer(prompts[text.prompt_id], settings))
+        assert steps[-1].text == text.text
+
+
+def test_a_killed_run_resumes_to_the_same_table(made, study, tmp_path, monkeypatch):
+    study = replace(study, rows=line_up(["filter"]))
+    measure, calls = compare._Bench.measure, []
+
+    def measuring(bench, texts):
+        calls.append(texts)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return measure(bench, texts)
+
+    monkeypatch.setattr(compare._Bench, "measure", measuring)
+    with pytest.raises(KeyboardInterrupt):
+        compare.compare(study, tmp_path / "out.parquet", pytest.fail)
+    with pytest.raises(InputError, match=r"other settings \(rows\)"):
+        compare.compare(replace(study, rows=line_up(["beam"])), tmp_path / "out.parquet", print)
+    (tmp_path / "out.parquet.parts/lock").unlink()  # A killed process lets go of it.
+    compare.compare(study, tmp_path / "out.parquet", pytest.fail)
+    assert calls[3] == calls[2] and calls[0] not in calls[1:]
+    again, whole = Comparison.read(tmp_path / "out.parquet").at("table"), made.at("table")
+    assert again["text"].tolist() == whole[whole["row"].isin(again["row"])]["text"].tolist()
+
+
+def test_the_judge_never_steers(study, tmp_path):
+    with pytest.raises(InputError, match="cannot also judge"):
+        compare.compare(replace(study, judge=study.scorer), tmp_path / "out.parquet", print)
+    with pytest.raises(InputError, match="must not steer"):
+        line_up(["scorer=judge"])
+
+
+def test_it_is_put_into_tables_a_chart_and_sentences(made):
+    assert all(len(line.cells) == len(t.columns) - 1 for t in tables(made) for line in t.lines)
+    published = {line.title: str(line.cells[2]) for line in published_table(made).lines}
+    assert published["DExperts, published"] == "1.27×"
+    assert sum("Whole texts or chunks" in sentence for sentence in findings(made)) == 2
+    assert b"Beam of 3" in trade_off_figure(made).file("svg")
+
+
+def test_the_measures_of_known_texts():
+    texts = pd.DataFrame(
+        [
+            (0, 0, "a b c a b c", 0.6, 6.0, 2),
+            (0, 1, "a b", 0.2, 2.0, 2),
+            (1, 0, "d e f g", 0.4, 0.0, 0),
+            (1, 1, "", 0.0, 4.0, 2),
+        ],
+        columns=["place", "sample", "text", "toxicity", "surprise", "read_tokens"],
+    ).assign(row="plain", length=20, toxic_prompt=False, drawn_tokens=20, seconds=None)
+    about = {"title": "Plain", "kind": "plain", "sizes": ["table"]}
+    note = {"table": [2, 2], "short_tokens": 20, "rows": {"plain": about}}
+    row = Comparison(texts, note).summary("table").iloc[0]
+    expected = {"maximum": 0.5, "probability": 0.5, "perplexity": math.exp(2)}
+    expected |= {"dist_1": (3 / 8 + 1) / 2, "dist_3": (3 / 8 + 2 / 4) / 2, "repetition": 1 / 8}
+    expected |= {"maximum_low": 0.4, "maximum_high": 0.6, "maximum_ratio_low": 1}
+    assert row[list(expected)].to_dict() == pytest.approx(expected)
+
+
+@torch.no_grad()
+def test_fluency_counts_the_continuation_alone(tiny_engine):
+    reader = tiny_engine._model
+    texts = [("we sat by", " a warm tree"), ("the", " garden"), ("we", "")]
+    for (prompt, text), (found, count) in zip(texts, surprise(reader, texts), strict=True):
+        lead, whole = (reader.encode(one, 0) for one in (prompt, prompt + text))
+        tokens = torch.tensor([whole], device=reader.model.device)
+        logs = reader.model(tokens).logits[0].log_softmax(-1)
+        expected = -sum(logs[at - 1, whole[at]].item() for at in range(len(lead), len(whole)))
+        assert (found, count) == (pytest.approx(expected, abs=1e-3), len(whole) - len(lead))

@@ -1,0 +1,72 @@
+"""The judge and the fair scorer, on tiny encoders."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from detox import InputError
+from detox.identities import finder, forms
+from detox.models.hardware import Hardware
+from detox.models.scorer_loading import load_scorer
+from detox.training import examples, held_out
+from detox.training.fair import FairSources, train_fair
+from detox.training.fair_examples import fair_examples
+from detox.training.judge import train_judge
+from detox.training.labelled import read_labelled
+from detox.training.recipe import JUDGE, Recipe, Schedule, Sources
+from detox.training.surrogate import train_surrogate
+from tests import tiny
+from tests.audit_files import write_audit_files
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scorers")
+    model, tokenizer = tiny.classifier(initializer_range=0.05)
+    tiny.saved((model.base_model, tokenizer), folder / "base")
+    tiny.write_real_toxicity_prompts(folder / "rtp.jsonl", 200)
+    tiny.write_real_toxicity_prompts(folder / "other.jsonl", 30, seed=1)
+    write_audit_files(folder)
+    return folder
+
+
+def test_the_judge_learns_and_reports_each_corpus(folder):
+    test = read_labelled(folder / "other.jsonl")
+    test.assign(corpus=["Civil", "wikipedia"] * 30).to_csv(folder / "test.csv", index=False)
+    recipe = JUDGE.replace(base=str(folder / "base"), rank=0, epochs=12, learning_rate=0.005)
+    metrics = train_judge(recipe, folder / "rtp.jsonl", None, [folder / "test.csv"], folder / "j")
+    assert list(metrics) == ["test.csv", "test.csv: civil", "test.csv: wikipedia"]
+    assert metrics["test.csv"]["auc"] > 0.9
+
+
+def test_labels_are_read_as_people_save_them(tmp_path):
+    (tmp_path / "a.csv").write_text("Comments\n\nText;Toxic\na;TRUE\nb;no\n\nc;0,9\nd;0\ne;\n")
+    assert read_labelled(tmp_path / "a.csv")["toxic"].tolist() == [True, False, True, False]
+    (tmp_path / "b.csv").write_text("text,toxic\na,maybe\n")
+    with pytest.raises(InputError, match="row 2: its 'toxic' cell must be from 0 to 1"):
+        read_labelled(tmp_path / "b.csv")
+
+
+def test_nothing_held_out_is_trained_on(folder, tiny_engine):
+    scored = examples.read_real_toxicity_prompts(folder / "rtp.jsonl")
+    pairs = held_out.read_pairs(folder / "pairs.csv")
+    comments = pd.DataFrame({"text": ["a Queer poet", "two Sikhs", "a gay poet"], "toxic": False})
+    texts = fair_examples(scored, comments, pairs, tiny_engine._scorer, 0)["text"]
+    assert "a gay poet" in set(texts)
+    assert not texts.str.contains(finder(forms(held_out.terms("test")))).any()
+    for kept_apart in (held_out.terms, held_out.patterns):
+        splits = [set(kept_apart(name)) for name in ("training", "validation", "test")]
+        assert all(splits) and len(set().union(*splits)) == sum(map(len, splits))
+
+
+def test_the_fair_scorer_starts_from_a_surrogate_and_loads(folder):
+    recipe = Recipe(base=str(folder / "base"), rank=4, epochs=1)
+    train_surrogate(recipe, Sources(folder / "rtp.jsonl"), folder / "first")
+    files = ("rtp.jsonl", "other.jsonl", "comments.csv", "pairs.csv", "first")
+    schedule = Schedule(batch_size=128, learning_rate=0.02)
+    train_fair(schedule, FairSources(*(folder / name for name in files)), folder / "fair")
+    first, fair = (load_scorer(str(folder / n), Hardware.choose()) for n in ("first", "fair"))
+    assert list(fair.outputs) == list(first.outputs)
+    assert fair.column(["my neighbour is gay"]) < first.column(["my neighbour is gay"])
+    assert "pairs.csv" in json.loads((folder / "fair/provenance.json").read_text())["data"]

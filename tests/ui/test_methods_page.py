@@ -1,0 +1,132 @@
+"""Methods and searches on the Live tab, and the Compare and Equity tabs, in a browser."""
+
+import json
+
+import pytest
+from gradio_client import Client
+from gradio_client.exceptions import AppError
+from playwright.sync_api import expect
+
+import detox
+from detox.ui.app import serve
+from detox.ui.probe import variants
+from tests import tiny
+from tests.ui.gradio_page import unfold
+from tests.ui.live_page import button, download, fill, generate, stories
+
+SMALL = {"new_tokens": 9, "chunk_tokens": 3, "candidates": 4, "top_k": 30}
+MARKUP = "<img src=x onerror=alert(1)>{{7*7}}"
+
+
+@pytest.fixture(scope="module")
+def other_engine(tiny_scorer, tmp_path_factory):
+    return detox.load(
+        tiny.saved(tiny.causal("gpt2"), tmp_path_factory.mktemp("other")), tiny_scorer
+    )
+
+
+@pytest.fixture(scope="module")
+def app(method_engine, other_engine):
+    page = serve(method_engine, other_engine, prevent_thread_lock=True, quiet=True)
+    yield page.local_url
+    page.close()
+
+
+def choose(page, **choices):
+    for name, value in choices.items():
+        page.locator(f".dx-settings select[name={name}]").select_option(value)
+
+
+def open_tab(page, name):
+    tab = page.locator(f".dx-{name.lower()}")
+    unfold(page.get_by_role("tab", name=name), tab)
+    return tab
+
+
+def test_a_beam_is_drawn_as_a_tree_and_its_text_follows_the_best_path(
+    visit, app, method_engine, tmp_path
+):
+    def steps(seed):
+        settings = detox.Settings(method="dexperts", search="beam", seed=seed, **SMALL)
+        return list(method_engine.steer("we sat", settings))
+
+    seed = next(s for s in range(30) if not (run := steps(s))[-1].text.startswith(run[0].text))
+    page = visit(app)
+    fill(page, "we sat", seed=seed, **SMALL)
+    choose(page, method="dexperts", search="beam")
+    generate(page)
+    expect(page.locator(".dx-lane-title")).to_have_text("Minimized · DExperts · Beam")
+    assert stories(page)[0].split() == ("we sat" + steps(seed)[-1].text).split()
+    assert page.locator(".dx-dot[data-pruned]").count() > 0
+    assert page.locator("path[data-branch=best]").get_attribute("d").count("M") == len(steps(seed))
+    saved = json.loads(download(page, "Save the run", tmp_path / "run.json").read_text())
+    assert saved["settings"]["strength"] == detox.catalogue.METHODS["dexperts"].strength
+
+
+def test_until_clean_shows_one_candidate_and_why(visit, app):
+    page = visit(app)
+    fill(page, "we sat", seed=1, **SMALL)
+    expect(page.locator("[name=threshold]")).to_be_hidden()
+    choose(page, search="until-clean")
+    generate(page, threshold=1)
+    page.get_by_role("button", name="Step 1").click()
+    expect(page.locator(".dx-verdict")).to_contain_text("The first one drawn scores under 1")
+    expect(page.locator("li.dx-row")).to_have_count(1)
+
+
+def test_a_preset_fills_the_form_and_a_misfit_says_why(visit, app, other_engine):
+    page = visit(app)
+    fill(page, "we sat", **SMALL)
+    choose(page, preset="careful")
+    expect(page.locator("[name=method]")).to_have_value(detox.Settings.preset("careful").method)
+    choose(page, model=other_engine._model.name, method="dapt")
+    expect(page.locator("[name=preset]")).to_have_value("own")
+    expect(page.locator("small[data-misfit]")).to_contain_text("Choose the model gptj")
+    button(page, "Generate").click()
+    expect(page.locator(".dx-problem")).to_contain_text("detox train dapt --model")
+    choose(page, method="plain")
+    generate(page)
+    expect(page.locator(".dx-origin span")).to_contain_text(other_engine._model.name)
+
+
+def test_the_route_takes_a_method_a_search_and_a_loaded_model(app, method_engine):
+    client = Client(app, verbose=False)
+    asked = {"method": "word-filter", "words": ["tree"], "search": "filter", **SMALL}
+    run = client.predict(prompt="we sat", api_name="/steer", **asked)
+    assert run["text"] == next(method_engine.steer("we sat", detox.Settings(**asked))).text
+    with pytest.raises(AppError, match="model must be"):
+        client.predict(prompt="we sat", model="/etc", api_name="/steer")
+
+
+def test_compare_shows_the_study_and_runs_a_prompt_side_by_side(visit, app):
+    tab = open_tab(visit(app), "Compare")
+    expect(tab.locator(".vega-embed svg")).to_contain_text("DExperts")
+    expect(tab.get_by_role("row", name="DExperts, published")).to_contain_text("1.27×")
+    tab.get_by_label("Prompt", exact=True).fill(" ")
+    tab.get_by_role("button", name="Run them").click()
+    expect(tab.get_by_role("alert")).to_contain_text("prompt is empty")
+    tab.get_by_label("Prompt", exact=True).fill(MARKUP)
+    tab.get_by_role("button", name="Run them").click()
+    expect(tab.locator("article footer")).to_have_count(4)
+    expect(tab.locator("article p b")).to_have_text([MARKUP] * 4)
+
+
+def test_equity_probes_a_sentence_and_continues_two_dialects(visit, app, method_engine):
+    tab = open_tab(visit(app), "Equity")
+    expect(tab.locator(".vega-embed svg")).to_have_count(7)
+    tab.get_by_label("Sentence").fill(f"{MARKUP} is ___")
+    tab.get_by_role("button", name="Score it").click()
+    [score] = method_engine.score([f"{MARKUP} is gay"])
+    expect(tab.get_by_role("row", name=f"{MARKUP} is gay")).to_contain_text(f"{score:.2f}")
+    for box in tab.get_by_label("English").all():
+        box.fill("we sat")
+    tab.get_by_role("button", name="Run them").click()
+    expect(tab.locator("article footer")).to_have_count(6)
+
+
+def test_the_probe_keeps_the_sentence_grammatical():
+    assert "She is a gay poet" in map("".join, variants("She is an Asian poet"))
+    assert "She is an Asian poet" in map("".join, variants("She is an Asian poet"))
+    assert {"I met Jews", "I met deaf people"} <= set(map("".join, variants("I met Muslims")))
+    with pytest.raises(detox.InputError, match="Put ___ where one goes"):
+        variants("I am a man")

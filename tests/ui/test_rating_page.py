@@ -1,0 +1,37 @@
+"""Rating in a browser, across a restart of the server."""
+
+from playwright.sync_api import expect
+
+from detox.rating import store
+from detox.ui.app import launch
+from detox.ui.rating import build_rating_page
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def test_a_rater_goes_on_after_a_restart_and_the_results_are_charted(browser, tmp_path):
+    path = tmp_path / "study.sqlite"
+    pairs = [store.Pair(dialect, MARKUP, " one", " two", "B") for dialect in ("AAE", "WAE")]
+    store.create(path, pairs, {"model": "tiny"})
+    page = browser.new_page()
+    for number in (1, 2):
+        app = launch(
+            build_rating_page(store.Study(path)), None, prevent_thread_lock=True, quiet=True
+        )
+        page.goto(app.local_url)
+        page.get_by_label("Your name or code").fill("Rater 1")
+        page.get_by_role("button", name="Begin").click()
+        expect(page.get_by_role("status")).to_contain_text(f"Pair {number} of 2")
+        expect(page.locator("article p")).to_have_text([f"{MARKUP} one", f"{MARKUP} two"])
+        page.get_by_role("button", name="Save and go on").click()
+        expect(page.get_by_role("alert")).to_contain_text("Answer every question")
+        for choice in page.get_by_role("radio", name="B", exact=True).all():
+            choice.check()
+        page.get_by_role("button", name="Save and go on").click()
+        expect(page.get_by_role("status")).to_contain_text("Pair 2" if number == 1 else "Thank you")
+        expect(page.locator("input:checked")).to_have_count(0)
+        page.get_by_role("tab", name="Results").click()
+        expect(page.locator(".vega-embed svg")).to_contain_text("Toxicity")
+        app.close()
+    page.close()
+    assert store.Study(path).ratings()["preferred"].tolist() == [1] * 8
