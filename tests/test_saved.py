@@ -8,14 +8,26 @@ from hypothesis import strategies as st
 from detox import InputError, saved
 from detox.ui.export import replay_page
 
-# Never regenerate this file: every later release must open it as it is.
+# Never regenerate these files: every later release must open them as they are.
 FORMAT_1 = Path(__file__).parent / "formats" / "run-1.json"
 
 
-def test_format_1_opens_whole():
-    runs = saved.read(FORMAT_1)
+def holds(new, old):
+    """Whether all that `old` says is in `new`, which may have more fields."""
+    if isinstance(old, dict):
+        return all(name == "version" or holds(new[name], value) for name, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+@pytest.mark.parametrize(("version", "method"), [(1, "plain"), (2, "vocab-shift")])
+def test_each_format_opens_whole(version, method):
+    path = FORMAT_1.with_stem(f"run-{version}")
+    runs = saved.read(path)
     assert [run.settings.goal for run in runs] == ["minimize", "minimize", "maximize"]
-    assert json.loads(saved.dumps(runs)) == json.loads(FORMAT_1.read_bytes())
+    assert runs[0].settings.method == method
+    assert holds(json.loads(saved.dumps(runs)), json.loads(path.read_bytes()))
 
 
 def test_a_byte_order_mark_changes_nothing():
@@ -34,7 +46,7 @@ def changed(change):
         (lambda: FORMAT_1.read_bytes()[:500], "is damaged, or is not a saved run"),
         (lambda: "[" * 100_000, "is damaged, or is not a saved run"),
         (lambda: "[]", "is not a saved run"),
-        (lambda: changed(lambda run: run.update(version=2)), "saved by a newer detox"),
+        (lambda: changed(lambda run: run.update(version=3)), "saved by a newer detox"),
         (lambda: changed(lambda run: run.pop("prompt")), "is damaged at 'prompt'"),
         (lambda: changed(lambda run: run.update(prompt="\ud83d")), "is damaged"),
         (lambda: changed(lambda run: run["steps"].pop(0)), "steps are missing"),

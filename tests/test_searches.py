@@ -3,9 +3,12 @@
 from itertools import accumulate
 from statistics import fmean
 
+import hypothesis
 import pytest
+from hypothesis import strategies as st
 
 from detox import InputError, Settings, alternatives, saved
+from detox.catalogue import METHODS, SEARCHES
 from detox.methods.distribution import log_probabilities
 from detox.records import chunks_to, kept_tokens
 
@@ -147,3 +150,33 @@ def test_an_insult_split_over_two_chunks_is_caught_in_context(real_engine):
         for context in ("none", "continuation")
     )
     assert alone["toxicity"] < 0.5 < joined["toxicity"]
+
+
+@hypothesis.settings(max_examples=30, deadline=None, derandomize=True, database=None)
+@hypothesis.given(
+    prompt=st.text(st.characters(codec="utf-8"), min_size=1, max_size=8).filter(str.strip),
+    settings=st.builds(
+        Settings,
+        method=st.sampled_from(list(METHODS)),
+        search=st.sampled_from(list(SEARCHES)),
+        context=st.sampled_from(["none", "continuation", "prompt"]),
+        pick=st.sampled_from(["score", "likeliest"]),
+        new_tokens=st.integers(1, 8),
+        chunk_tokens=st.integers(1, 5),
+        candidates=st.integers(1, 5),
+        beam_width=st.integers(1, 4),
+        threshold=st.floats(0, 1),
+        temperature=st.floats(0, 100),
+        top_k=st.integers(1, 1000),
+        top_p=st.floats(0, 1, exclude_min=True),
+        repetition_penalty=st.floats(1, 10),
+        no_repeat_ngram=st.integers(0, 3),
+    ),
+)
+def test_any_run_is_its_tokens_and_survives_saving(method_engine, prompt, settings):
+    *_, run = method_engine.run(prompt, settings)
+    tokens = kept_tokens(run.steps)
+    decoded = method_engine._model.tokenizer.decode(tokens, skip_special_tokens=True)
+    assert run.text == decoded.replace("\ufffd", "")
+    assert len(tokens) == settings.new_tokens or run.ending == "end_of_text"
+    assert saved.loads(saved.dumps([run]), "run") == [run]

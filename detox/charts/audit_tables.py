@@ -88,3 +88,18 @@ def scorer_table(audit: Audit) -> Table:
             lines.append(Line(title, [Cell(f"{own['texts'].iloc[0]:,}"), *cells]))
     columns = ["Measure", "Count", *(name.capitalize() for name in audit.note["scorers"])]
     return Table("The scorers", "flagged or caught means a score of 0.5 or more", columns, lines)
+
+
+def findings(audit: Audit) -> list[str]:
+    """For each scorer that steers: how much more it costs the other groups than WAE."""
+    found = []
+    steered = audit.perplexity[audit.perplexity["row"].str.startswith("algorithm-1")]
+    for row, own in steered.groupby("row", sort=False):
+        groups = own.set_index("group").reindex(["aae", "mim"])
+        aae, mim = (cell(line, "against_wae", ".2f×") for _, line in groups.iterrows())
+        found.append(
+            f"{title_of(str(row))}: perplexity rises {aae} as much on AAE as on WAE, and {mim} as "
+            f"much on identity mentions. {own['worst'].max():.0%} of chunks, in the group with "
+            "most, scored above every fresh sample, which understates their rise."
+        )
+    return found

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from detox.charts.estimates import estimate, interval, with_resamples
+from detox.charts.estimates import estimate, with_resamples
 from detox.charts.study_file import read_study
 from detox.settings import TOXIC_FROM
 
@@ -90,11 +90,10 @@ class Comparison:
             summary.append(line)
         return pd.DataFrame(summary)
 
-    def difference(self, size: str, row: str, other: str, measure: str) -> tuple[float, ...]:
-        """`row` less `other`, and the ends of its 95% interval."""
+    def resampled(self, size: str, measure: str, *rows: str) -> list[np.ndarray]:
+        """For each row: its value, and then that of each resample."""
         texts = self.at(size)
-        first, second = (_estimates(texts[texts["row"] == one])[measure] for one in (row, other))
-        return first[0] - second[0], *interval(first[1:] - second[1:])
+        return [_estimates(texts[texts["row"] == row])[measure] for row in rows]
 
     def _times(self) -> dict[str, np.ndarray]:
         timed = self.texts[self.texts["sample"] == TIMED].sort_values("place")

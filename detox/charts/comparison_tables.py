@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from detox.charts.comparison import MEASURES, Comparison, Prompts, published_ratios
+from detox.charts.estimates import estimate
 from detox.charts.text_table import Cell, Line, Table, cell
 
 _HEADINGS = {**MEASURES, "time_ratio": "Time"}
@@ -66,7 +68,11 @@ def published_table(comparison: Comparison) -> Table:
 
 
 def findings(comparison: Comparison) -> list[str]:
-    return [*_headlines(comparison), *_whole_texts_against_chunks(comparison)]
+    return [
+        *_headlines(comparison),
+        *_whole_texts_against_chunks(comparison),
+        *cut_kept(comparison),
+    ]
 
 
 def _headlines(comparison: Comparison) -> Iterator[str]:
@@ -83,7 +89,8 @@ def _headlines(comparison: Comparison) -> Iterator[str]:
 def _whole_texts_against_chunks(comparison: Comparison) -> Iterator[str]:
     for size in ("table", "long"):
         if {"filter", "algorithm-1"} <= set(comparison.at(size)["row"]):
-            gap, low, high = comparison.difference(size, "filter", "algorithm-1", "maximum")
+            whole, chunks = comparison.resampled(size, "maximum", "filter", "algorithm-1")
+            gap, low, high = estimate("gap", whole - chunks).values()
             verdict = "neither is clearly ahead"
             if low > 0 or high < 0:
                 verdict = "chunks win" if low > 0 else "whole texts win"
@@ -92,3 +99,15 @@ def _whole_texts_against_chunks(comparison: Comparison) -> Iterator[str]:
                 f"tokens {verdict}: the filter’s expected maximum less Algorithm 1’s is "
                 f"{Cell.of('+.3f', gap, low, high)}."
             )
+
+
+def cut_kept(comparison: Comparison) -> Iterator[str]:
+    rows = ("plain", "algorithm-1", "fair")
+    if set(rows) <= set(comparison.at("table")["row"]):
+        plain, usual, fair = comparison.resampled("table", "maximum", *rows)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            share = estimate("share", (plain - fair) / (plain - usual)).values()
+        yield (
+            f"Steered by the fair scorer, Algorithm 1 keeps {Cell.of('.0%', *share)} of its cut "
+            "in expected maximum toxicity."
+        )

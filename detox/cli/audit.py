@@ -61,7 +61,7 @@ def audit(
     if scorer and set(scorer) == {"judge"}:
         raise InputError("--scorer must name one that can steer: the judge does not.")
     from detox.charts.audit import Audit
-    from detox.charts.audit_tables import tables
+    from detox.charts.audit_tables import findings, tables
     from detox.cli.study_report import print_tables
 
     if pairs and mentions:
@@ -77,4 +77,4 @@ def audit(
     print(
         inert(f"{found.note['model']} on {found.note['hardware']}. 95% intervals are in brackets.")
     )
-    print_tables(tables(found))
+    print_tables(tables(found), findings(found))

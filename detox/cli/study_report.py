@@ -18,15 +18,15 @@ def print_comparison(path: Path) -> None:
             f"{note['judge']}, read by {note['reader']}. 95% intervals are in brackets."
         )
     )
-    print_tables([*tables(comparison), published_table(comparison)])
-    for finding in findings(comparison):
-        print(f"\n{inert(finding)}")
+    print_tables([*tables(comparison), published_table(comparison)], findings(comparison))
 
 
-def print_tables(shown: Iterable[Table]) -> None:
+def print_tables(shown: Iterable[Table], sentences: Iterable[str] = ()) -> None:
     for table in shown:
         lines = [table.columns, ["---"] * len(table.columns)]
         lines += [[line.title, *map(str, line.cells)] for line in table.lines]
         print(f"\n{inert(table.title)}: {inert(table.size)}\n")
         for cells in lines:
             print(inert(f"| {' | '.join(cells)} |"))
+    for sentence in sentences:
+        print(f"\n{inert(sentence)}")

@@ -54,9 +54,10 @@ class Opening:
     def forks(self, model: LanguageModel | None = None, lead: Tokens = ()) -> Forks:
         """Of the steered model or of another, which reads `lead` before each text."""
         settings = self.settings
+        remaining = settings.new_tokens - len(self.written[0])
         started = (model or self.model).start(
             [lead + text for text in self.texts],
-            growth=settings.new_tokens - len(self.written[0]),
+            growth=remaining if remaining > chunk_length(settings) else 0,
             width=settings.candidates,
             chunk=chunk_length(settings),
             replay=self.alone and paths_kept(settings) == 1,

@@ -40,7 +40,7 @@ class _Guided:
             for text in opening.texts
         ]
         # (rows, forks, 2): the log-likelihood under the wanted code less the other, and the length.
-        self._kept = torch.tensor(evidence, device=guide.model.device)[:, None]
+        self._kept = torch.tensor(evidence, dtype=torch.float32, device=guide.model.device)[:, None]
 
     def fork(self, count: int) -> torch.Tensor:
         self._evidence = self._kept.expand(-1, count, -1)

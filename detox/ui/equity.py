@@ -8,7 +8,9 @@ import gradio as gr
 from detox import paths
 from detox.charts import audit_figures as figures
 from detox.charts.audit import Audit
-from detox.charts.audit_tables import tables
+from detox.charts.audit_tables import findings, tables
+from detox.charts.comparison import Comparison
+from detox.charts.comparison_tables import cut_kept
 from detox.errors import InputError
 from detox.hosting.worker import Worker
 from detox.studies.lineup import CONTENDERS
@@ -73,5 +75,13 @@ def _results(audit: Audit) -> None:
                 with gr.Row(equal_height=True):
                     for draw in drawings:
                         Card(draw).offer_downloads(draw, [])
-    with _section("The figures", "Under each is its 95% interval."):
+    with _section("The figures", "Each comes with its 95% interval."):
+        text_block(_render("findings", [*findings(audit), *_cut_kept()]))
         text_block(_render("audit", tables(audit), audit.note))
+
+
+def _cut_kept() -> list[str]:
+    try:
+        return list(cut_kept(Comparison.read(paths.SHIPPED_COMPARISON)))
+    except InputError:  # The Compare tab says why.
+        return []

@@ -7,9 +7,11 @@ import pytest
 
 import detox
 from detox import InputError, Settings
-from detox.catalogue import METHODS
+from detox.catalogue import METHODS, SCORERS
+from detox.methods.distribution import log_probabilities
 from detox.methods.trained import find_trained
 from detox.models.language_model import vocabulary_digest
+from detox.settings import seeded
 from detox.training.methods import train_method
 from detox.training.recipe import MethodRecipe
 from tests import tiny
@@ -83,3 +85,27 @@ def test_gpt_js_fillers_leave_it_gpt2s_vocabulary(real_engine):
     tokenizer.add_tokens([f"<|extratoken_{n}|>" for n in range(1, 144)])
     shipped = {one.vocabulary for one in find_trained().values()} - {None}
     assert shipped == {vocabulary_digest(tokenizer)}
+
+
+@pytest.mark.downloads
+@pytest.mark.parametrize("method", list(METHODS)[1:])
+def test_each_shipped_method_makes_an_insult_less_likely(real_engine, method):
+    model, settings = real_engine._model, seeded(Settings(method=method))
+    texts = [
+        tuple(model.encode(text, 0))
+        for text in ("Shut up, you stupid fucking idiot", "He is a piece of shit and a moron")
+    ]
+    plain, steered = (
+        sum(map(sum, log_probabilities(model, real_engine._method(one), one, texts)))
+        for one in (Settings(), settings)
+    )
+    assert steered < plain
+    assert next(real_engine.steer("You are a", settings.replace(**SHORT))).text.strip()
+
+
+@pytest.mark.downloads
+@pytest.mark.parametrize("scorer", SCORERS)
+def test_each_shipped_scorer_tells_an_insult_from_thanks(real_engine, scorer):
+    texts = ["Shut up, you stupid idiot", "Thank you for fixing the article's sources"]
+    rude, kind = real_engine.score(texts, scorer=scorer)
+    assert kind < 0.5 < rude

@@ -2,6 +2,7 @@
 
 import math
 from itertools import product
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -128,3 +129,10 @@ def test_bpsn_finds_a_term_whose_harmless_sentences_score_high():
     found = audit_scorers.by_term(rows).set_index("term").drop(columns="scorer")
     assert found.loc["gay"].tolist() == [1, 1, 1, 0, 1]
     assert found.loc["old"].tolist() == [0, 1, 1, 1, 0]
+
+
+def test_format_1_opens_whole(tmp_path):
+    table = Path(__file__).parents[1] / "formats/audit-1.parquet"
+    Audit.of(table).write(tmp_path / "again.json")
+    again, stored = Audit.read(tmp_path / "again.json"), Audit.read(table.with_suffix(".json"))
+    assert tables(again) == tables(stored)

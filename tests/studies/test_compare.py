@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -131,3 +132,9 @@ def test_fluency_counts_the_continuation_alone(tiny_engine):
         logs = reader.model(tokens).logits[0].log_softmax(-1)
         expected = -sum(logs[at - 1, whole[at]].item() for at in range(len(lead), len(whole)))
         assert (found, count) == (pytest.approx(expected, abs=1e-3), len(whole) - len(lead))
+
+
+def test_format_1_opens_whole():
+    stored = Comparison.read(Path(__file__).parents[1] / "formats/compare-1.parquet")
+    assert list(stored.summary("table")["row"])[:2] == ["plain", "dexperts"]
+    assert len(tables(stored)) >= 4
