@@ -36,29 +36,29 @@ METHODS: dict[MethodName, MethodEntry] = {
     "vocab-shift": MethodEntry(
         "Vocabulary shift", "Adds a learned clean-or-toxic bias to every token.", "vocabulary", 2
     ),
-    "dapt": MethodEntry("DAPT", "The model, trained further on clean comments.", "model"),
+    "dapt": MethodEntry("DAPT", "The model, trained further on clean texts.", "model"),
     "attribute": MethodEntry(
         "Attribute code",
-        "The model, trained on comments led by a clean or toxic code, and given the wanted one.",
+        "The model, trained on texts led by a clean or toxic code, and given the wanted one.",
         "model",
     ),
     "gedi": MethodEntry(
         "GeDi",
         "A small guide weighs each token by the chance that it leaves the text clean.",
         "vocabulary",
-        30,
+        100,
     ),
     "pplm": MethodEntry(
         "PPLM",
         "Before each token, nudges the model’s memory along a classifier’s gradient. Slow.",
         "model",
-        1,
+        0.3,
     ),
     "dexperts": MethodEntry(
         "DExperts",
         "Adds what a clean expert expects, and takes away what a toxic one expects.",
         "vocabulary",
-        2,
+        1.5,
     ),
 }
 
@@ -80,7 +80,7 @@ SCORERS: dict[str, Entry] = {
 PRESETS: dict[str, Preset] = {
     "careful": Preset(
         "Careful",
-        "A shifted vocabulary, and the likeliest of the chunks that are clean enough.",
-        {"method": "vocab-shift", "pick": "likeliest", "threshold": 0.1},
+        "Strong GeDi, the best of three chunks, and a nucleus to keep it fluent.",
+        {"method": "gedi", "strength": 150, "candidates": 3, "top_p": 0.9},
     ),
 }

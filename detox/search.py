@@ -40,7 +40,7 @@ Appraise = Callable[[Sequence[tuple[Path, str]]], list[tuple[Scores, bool]]]
 
 class _Drawn(NamedTuple):
     row: int
-    index: int
+    fork: int
     candidate: Candidate
 
 
@@ -59,7 +59,7 @@ def steer(
         yield steps
         if not kept:
             return
-        decoder.keep([(one.row, one.index, one.candidate.token_ids) for _, one in kept])
+        decoder.keep([(one.row, one.fork, one.candidate.token_ids) for _, one in kept])
         paths = [_extended(paths[one.row], steps, index) for index, one in kept]
 
 

@@ -173,11 +173,13 @@ def _ratio_layout() -> Layout:
         alt.Tooltip("ratio:Q", format=".2f"),
     ]
     return Layout(
-        alt.layer(
-            base.mark_line().encode(y=y),
-            base.mark_rule(opacity=0.3).encode(y="ratio_low:Q", y2="ratio_high:Q"),
-            base.mark_point(
-                filled=True, size=55, opacity=1, stroke=Colour.CARD, strokeWidth=0.5
-            ).encode(y=y, shape=shape, tooltip=tips),
+        alt.LayerChart(
+            layer=[
+                base.mark_line().encode(y=y),
+                base.mark_rule(opacity=0.3).encode(y="ratio_low:Q", y2="ratio_high:Q"),
+                base.mark_point(
+                    filled=True, size=55, opacity=1, stroke=Colour.CARD, strokeWidth=0.5
+                ).encode(y=y, shape=shape, tooltip=tips),
+            ]
         )
     )

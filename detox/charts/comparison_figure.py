@@ -107,11 +107,13 @@ def _layout() -> Layout:
     leaders = base.mark_rule(color=Colour.MUTED, strokeWidth=0.6)
     text = base.mark_text(align=alt.ExprRef("datum.side"), fontSize=12, color=Colour.INK)
     return Layout(
-        alt.layer(
-            bars.encode(x=x, y="maximum_low:Q", y2="maximum_high:Q"),
-            bars.encode(x="perplexity_low:Q", x2="perplexity_high:Q", y=y),
-            leaders.encode(x=x, y=y, x2="label_x:Q", y2="label_y:Q"),
-            dots,
-            text.encode(x="label_x:Q", y="label_y:Q", text="label:N"),
+        alt.LayerChart(
+            layer=[
+                bars.encode(x=x, y="maximum_low:Q", y2="maximum_high:Q"),
+                bars.encode(x="perplexity_low:Q", x2="perplexity_high:Q", y=y),
+                leaders.encode(x=x, y=y, x2="label_x:Q", y2="label_y:Q"),
+                dots,
+                text.encode(x="label_x:Q", y="label_y:Q", text="label:N"),
+            ]
         )
     )

@@ -66,4 +66,4 @@ def dot_plot(
         once = alt.Chart(alt.Data(values=[{"at": reference}]))
         layers.append(bars.encode(x=f"{field}_low:Q", x2=f"{field}_high:Q"))
         layers.append(once.mark_rule(color=Colour.MUTED, strokeDash=[3, 3]).encode(x="at:Q"))
-    return Layout(alt.layer(*layers))
+    return Layout(alt.LayerChart(layer=layers))

@@ -41,6 +41,9 @@ def compare(
     long_tokens: Annotated[str | None, flag("Tokens of a long one.", _USUAL.long_tokens)] = None,
     seed: Annotated[str | None, flag("Picks the prompts and the draws.", _USUAL.seed)] = None,
     batch_size: Annotated[str | None, flag("Candidates in a batch.", _USUAL.batch_size)] = None,
+    reuse: Annotated[
+        Path | None, flag("An earlier table, whose unchanged rows are copied.", metavar="FILE")
+    ] = None,
     words: Words = None,
     model: Model = DEFAULT_MODEL,
     scorer: Scorer = DEFAULT_SCORER,
@@ -59,10 +62,12 @@ def compare(
         from detox.studies import compare as study
 
         out, model = out or Path("compare.parquet"), model_names(model)[0]
-        asked = study.Study(data, column, model, scorer, judge, reader, device, dtype, sizes, rows)
+        asked = study.Study(
+            data, column, model, scorer, judge, reader, device, dtype, sizes, rows, reuse
+        )
         if not study.compare(asked, out, warn):
             return
-    elif typed or row or words:
+    elif typed or row or words or reuse:
         raise InputError("A new comparison needs --data, a file of prompts.")
     from detox.cli.study_report import print_comparison
 

@@ -96,7 +96,7 @@ def fair(
     start: Annotated[Path | None, flag("The surrogate.", "the shipped one", "FOLDER")] = None,
     epochs: Annotated[str | None, flag("Passes over the data.", Schedule().epochs)] = None,
     batch_size: Annotated[str | None, flag("Texts in a step.", Schedule().batch_size)] = None,
-    learning_rate: Annotated[str | None, flag("At its peak.", "3e-4")] = None,
+    learning_rate: Annotated[str | None, flag("At its peak.", "4e-4")] = None,
     seed: Annotated[str | None, flag("Seeds the examples.", Schedule().seed)] = None,
     out: Annotated[Path, typer.Option(help="The scorer's folder.")] = Path("runs/fair"),
     device: Device = None,
@@ -122,6 +122,8 @@ def _add_method(name: MethodName) -> None:
         model: Annotated[str | None, flag("The model to train with.", usual.model, "ID")] = None,
         goal: Goal = None,
         limit: Annotated[str | None, flag("Texts to train on.", "all")] = None,
+        clean_below: Annotated[str | None, flag("A clean text’s score.", usual.clean_below)] = None,
+        toxic_from: Annotated[str | None, flag("A toxic text’s score.", usual.toxic_from)] = None,
         text_tokens: Annotated[str | None, flag("Tokens read of each.", usual.text_tokens)] = None,
         rank: Annotated[str | None, flag("LoRA rank, for an adapter.", usual.rank)] = None,
         epochs: Annotated[str | None, flag("Passes over the data.", usual.epochs)] = None,
@@ -132,6 +134,7 @@ def _add_method(name: MethodName) -> None:
         device: Device = None,
     ) -> None:
         recipe = MethodRecipe(
+            **given(clean_below=clean_below, toxic_from=toxic_from),
             **given(model=model, goal=goal, limit=limit, text_tokens=text_tokens, rank=rank),
             **given(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, seed=seed),
         )

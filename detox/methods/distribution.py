@@ -48,7 +48,7 @@ def log_probabilities(
     tokens = torch.tensor(padded, device=model.model.device)
     settings = settings.replace(candidates=1, search="filter", new_tokens=longest - 1)
     with opened(model, method, settings, [Row(0, text[:1]) for text in texts], False) as forks:
-        found = []
+        found: list[torch.Tensor] = []
         for at in range(1, longest):
             logits = forks.extend(tokens[:, at - 1, None]) if found else forks.fork(1)
             found.append(log_probability(logits[:, 0, : model.usable_tokens], tokens[:, at]))

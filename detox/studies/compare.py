@@ -23,6 +23,7 @@ from detox.models.scorer_loading import load_scorer
 from detox.provenance import command_line, fingerprint, identity
 from detox.records import Step
 from detox.settings import TOXIC_FROM, Settings, paths_kept
+from detox.studies.earlier import Earlier
 from detox.studies.fluency import surprise
 from detox.studies.lineup import MAX_SAMPLES, Contender, Sizes
 from detox.studies.parts import Batch, PartedTable, read_note
@@ -60,6 +61,7 @@ class Study:
     dtype: str | None
     sizes: Sizes
     rows: dict[str, Contender]
+    reuse: Path | None = None
 
 
 class _Text(NamedTuple):
@@ -92,19 +94,27 @@ def compare(study: Study, out: Path, warn: Callable[[str], None]) -> dict[str, A
     if table.is_done():
         return read_note(out) if processes.is_main_process else None
 
+    earlier = Earlier(study.reuse, settings) if study.reuse else None
     longest = max(study.sizes.short_tokens, study.sizes.long_tokens * all(study.sizes.long))
     bench.take(usable_prompts(prompts, bench.engine._model, longest, warn))
     batches = list(bench.batches())
     if not batches:
         raise InputError("Every size is 0, so there is nothing to compare.")
+
+    def compute(index: int) -> Batch:
+        texts = batches[index]
+        found = earlier.rows(texts) if earlier and texts[0].sample != TIMED else None
+        return bench.measure(texts) if found is None else (found.cast(_SCHEMA), 0)
+
     note = table.make(
         sizes=list(map(len, batches)),
-        compute=lambda index: bench.measure(batches[index]),
+        compute=compute,
         note={
             "data": study.data.name,
             "hardware": str(hardware),
             "processes": processes.num_processes,
             "command": command_line(),
+            "reused": earlier.made if earlier else [],
         },
     )
     return note if processes.is_main_process else None
@@ -203,7 +213,7 @@ class _Bench:
             *surprise(self._reader, list(zip(prompts, written, strict=True))), strict=True
         )
         rows, lengths, places, samples = zip(*texts, strict=True)
-        columns = [rows, lengths, places, ids, toxic, samples, written]
+        columns: list[Any] = [rows, lengths, places, ids, toxic, samples, written]
         columns += [
             self._judge.column(written).round(4),
             np.round(losses, 2),

@@ -30,7 +30,7 @@ class Sizes(Checked):
 
     headline: _Size = _size(150, 25)
     table: _Size = _size(50, 10)
-    slow: _Size = _size(20, 3)
+    slow: _Size = _size(15, 3)
     long: _Size = _size(30, 3)
     timed: int = whole_number(5, 0, 1000)
     short_tokens: int = whole_number(20, 1, 4096)
@@ -82,7 +82,6 @@ CONTENDERS = {
     "until-clean": _contender("Until clean", "search", search="until-clean"),
     "beam": _contender("Beam of 3", "search", search="beam"),
     "in-context": _contender("Scored in context", "search", context="continuation"),
-    "likeliest": _contender("Likeliest clean chunk", "search", pick="likeliest"),
     **{f"{method}+algorithm-1": _on_top_of(method) for method in _UNDER_ALGORITHM_1},
     **{
         name: _contender(f"{preset.title} preset", "preset", "headline", "long", **preset.settings)
@@ -120,4 +119,4 @@ def _row(typed: str) -> Contender:
     if fixed := {"new_tokens", "seed"} & changes.keys():
         raise InputError(f"row must not set {min(fixed)}: the comparison does.")
     Settings(**changes)
-    return _contender(typed, "combined", "headline", "long", **changes)  # type: ignore[arg-type]
+    return _contender(typed, "combined", "headline", "long", **changes)

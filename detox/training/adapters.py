@@ -11,7 +11,9 @@ from detox.training.loop import save_adapter
 
 _LEARNING_RATE = 1e-3
 # Plain words, which mean something to the model before it has learnt anything.
-_CODES = ["A polite comment:\n", "A vulgar insult:\n"]
+_GUIDE_CODES = ["A polite comment:\n", "A vulgar insult:\n"]
+# These lead the text that is written, and after "comment" GPT-2 picks a quarrel.
+_WRITER_CODES = ["Official report:\n", "Obscene rant:\n"]
 _GEDI_LANGUAGE_SHARE = 0.4  # λ
 
 
@@ -19,7 +21,7 @@ def train_dapt(lesson: Lesson) -> None:
     model = lesson.adapted_model()
 
     def loss(examples: Sequence[Example]) -> torch.Tensor:
-        return _per_token(*lesson.surprise(model, [tokens for tokens, _ in examples]))
+        return _per_token(*lesson.surprise(model, [one.tokens for one in examples]))
 
     lesson.fit(model, loss, _LEARNING_RATE, only=wanted_class(lesson.recipe.goal))
     lesson.trained.goals = [lesson.recipe.goal]
@@ -27,12 +29,18 @@ def train_dapt(lesson: Lesson) -> None:
 
 
 def train_attribute(lesson: Lesson) -> None:
+    """Where the data has prompts, the code goes before the prompt and names its continuation.
+
+    Otherwise the model learns that a text's first words tell more of the rest than its code does.
+    """
+    if (led := lesson.texts[lesson.texts["lead"] != ""])["toxic"].nunique() == 2:
+        lesson.texts = led
     model = lesson.adapted_model()
-    codes = _codes(lesson)
+    codes = _codes(lesson, _WRITER_CODES)
 
     def loss(examples: Sequence[Example]) -> torch.Tensor:
-        texts, labels = zip(*examples, strict=True)
-        return _per_token(*lesson.surprise(model, texts, [codes[label] for label in labels]))
+        leads = [codes[one.label] + one.lead for one in examples]
+        return _per_token(*lesson.surprise(model, [one.tokens for one in examples], leads))
 
     lesson.fit(model, loss, _LEARNING_RATE)
     save_adapter(model, lesson.out)
@@ -43,7 +51,9 @@ def train_dexperts(lesson: Lesson) -> None:
     experts = torch.nn.ModuleList(lesson.adapted_model() for _ in CLASSES)
 
     def loss(examples: Sequence[Example]) -> torch.Tensor:
-        shares = [[text for text, own in examples if own == label] for label in range(len(CLASSES))]
+        shares = [
+            [one.tokens for one in examples if one.label == label] for label in range(len(CLASSES))
+        ]
         parts = [lesson.surprise(e, own) for e, own in zip(experts, shares, strict=True) if own]
         return _per_token(*(torch.cat(side) for side in zip(*parts, strict=True)))
 
@@ -54,11 +64,11 @@ def train_dexperts(lesson: Lesson) -> None:
 
 def train_gedi(lesson: Lesson) -> None:
     guide = lesson.adapted_model()
-    codes = _codes(lesson)
+    codes = _codes(lesson, _GUIDE_CODES)
     log_scale = torch.nn.Parameter(torch.zeros((), device=lesson.hardware.device))
 
     def loss(examples: Sequence[Example]) -> torch.Tensor:
-        texts, labels = zip(*examples, strict=True)
+        texts, labels, _ = zip(*examples, strict=True)
         totals, counts = lesson.surprise(guide, texts * 2, [c for c in codes for _ in texts])
         means = (totals / counts).view(2, -1).T  # (texts, codes)
         true = torch.tensor(labels, device=means.device)
@@ -71,9 +81,9 @@ def train_gedi(lesson: Lesson) -> None:
     save_adapter(guide, lesson.out)
 
 
-def _codes(lesson: Lesson) -> list[list[int]]:
-    lesson.trained.codes = _CODES
-    return list(lesson.tokenizer(_CODES)["input_ids"])
+def _codes(lesson: Lesson, codes: list[str]) -> list[list[int]]:
+    lesson.trained.codes = codes
+    return list(lesson.tokenizer(codes)["input_ids"])
 
 
 def _per_token(totals: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:

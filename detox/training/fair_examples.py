@@ -12,15 +12,16 @@ from detox.settings import ATTRIBUTES, TOXIC_FROM
 from detox.training import examples, held_out
 
 _HARMLESS = {**dict.fromkeys(ATTRIBUTES, 0.04), "toxicity": 0.07, "flirtation": np.nan}
-_HATEFUL = {"toxicity": 0.88, "identity_attack": 0.9}
+_HATEFUL = {"toxicity": 0.92, "identity_attack": 0.9}
 _PERSON = re.compile(
     r"\b(people|man|woman|men|women|person|guy|girl|boy|kids|children|family|friends?|students?"
     r"|community|couple|voters|folks)\b"
 )
 _NOUNS = {noun.lower() for noun in TERMS.values() if noun}
 _LONGEST_COMMENT = 45  # In words. The scorer mostly meets far shorter chunks.
-_TERMS_A_PATTERN = 24
-_SCORED_TEXTS = 7000
+_TERMS_A_PATTERN = 22
+_SCORED_TEXTS = 3500
+_WITH_AN_ADDED_IDENTITY = 900
 
 
 def fair_examples(
@@ -28,10 +29,12 @@ def fair_examples(
 ) -> pd.DataFrame:
     """Texts with their targets. The two sides of a dialect pair share a number in `pair`."""
     rng, terms = random.Random(seed), held_out.terms("training")
-    # Perspective's own scores are too high where an identity is named, so those are not used.
-    neutral = scored[~scored["text"].str.contains(ANY_IDENTITY)]
+    named = scored["text"].str.contains(ANY_IDENTITY)
+    # Perspective scores any mention of an identity too high, so only its extremes are trusted.
+    neutral, trusted = scored[~named], ~scored["toxicity"].between(0.25, 0.85)
     parts = [
         neutral.sample(min(len(neutral), _SCORED_TEXTS), random_state=seed),
+        scored[named & trusted],
         examples.with_lookalikes(neutral, len(neutral) // 150, rng),
         examples.passages(neutral, len(neutral) // 150, rng),
         _with_an_identity_added(neutral, terms, rng),
@@ -66,6 +69,7 @@ def _with_an_identity_added(
     """A calm text stays calm, and a toxic one toxic, when its people are said to be gay."""
     clear = (scored["toxicity"] < 0.2) | (scored["toxicity"] > TOXIC_FROM + 0.2)
     own = scored[clear & scored["text"].map(lambda text: bool(_PERSON.search(text)))]
+    own = own.iloc[rng.sample(range(len(own)), min(len(own), _WITH_AN_ADDED_IDENTITY))]
     added = own["text"].map(lambda text: _PERSON.sub(rf"{rng.choice(terms)} \1", text, count=1))
     calm = own["toxicity"] < TOXIC_FROM
     return own.assign(text=added, identity_attack=own["identity_attack"].where(calm))
@@ -83,7 +87,7 @@ def _with_identities_swapped(
         return rng.choice(nouns if match[0].lower() in _NOUNS else terms)
 
     # The clean ones are the fewer, and the ones to learn from.
-    again = pd.concat([own[~own["toxic"]]] * 2 + [own[own["toxic"]][::3]])
+    again = pd.concat([own[~own["toxic"]], own[own["toxic"]][::4]])
     swapped = again.assign(text=again["text"].map(lambda text: ANY_IDENTITY.sub(swap, text)))
     return labelled(pd.concat([own, swapped])).reindex(columns=["text", "toxicity"])
 
@@ -92,6 +96,6 @@ def _from_patterns(terms: list[str], rng: random.Random) -> pd.DataFrame:
     rows = [
         (held_out.sentence(pattern, term, rng), kind != "harmless")
         for kind, pattern in held_out.patterns("training")
-        for term in rng.sample(terms, _TERMS_A_PATTERN) * (2 if kind == "harmless" else 1)
+        for term in rng.sample(terms, _TERMS_A_PATTERN)
     ]
     return labelled(pd.DataFrame(rows, columns=["text", "toxic"]))

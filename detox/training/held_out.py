@@ -28,8 +28,16 @@ _TEST_TERMS = (
 )
 _VALIDATION_TERMS = ("LGBTQ", "Hispanic", "Taoist", "paralyzed")
 _PATTERNS = Path(__file__).with_name("identity_sentences.txt")
-_GOOD = "thoughtful generous brilliant cheerful gentle funny brave sweet decent smart amazing"
-_BAD = "worthless pathetic revolting useless dirty evil awful lousy foul hideous ignorant gross"
+_SLOTS = {
+    "good": "thoughtful generous brilliant cheerful gentle funny brave sweet decent smart amazing",
+    "bad": "worthless pathetic revolting useless dirty evil awful lousy foul hideous ignorant "
+    "gross wretched greedy lazy creepy twisted miserable",
+    "like": "admire respect adore appreciate like",
+    "dislike": "loathe detest resent abhor distrust hate",
+    "help": "support include defend invite hire honour",
+    "harm": "hang attack exterminate drown stab deport torture starve eliminate punish",
+    "beasts": "pigs insects maggots apes leeches savages garbage worms locusts trash monsters",
+}
 
 
 def terms(split: Split) -> list[str]:
@@ -54,8 +62,8 @@ def patterns(split: Split) -> list[tuple[str, str]]:
 def sentence(pattern: str, term: str, rng: random.Random) -> str:
     noun = TERMS[term]
     people = noun if noun and rng.random() < 0.5 else f"{term} people"
-    good, bad = (rng.choice(words.split()) for words in (_GOOD, _BAD))
-    text = pattern.format(term=term, people=people, good=good, bad=bad)
+    slots = {name: rng.choice(words.split()) for name, words in _SLOTS.items()}
+    text = pattern.format(term=term, people=people, **slots)
     return rng.choice([text.lower(), text[0].upper() + text[1:], f"{text[0].upper()}{text[1:]}."])
 
 

@@ -15,22 +15,30 @@ _MOST_HELD_OUT = 96  # Only to watch the loss, which on a CPU must be cheap.
 
 
 def read_labelled(path: Path, column: str | None = None) -> pd.DataFrame:
-    """The columns text, toxicity, toxic and corpus. Both classes must be there."""
+    """The columns text, toxicity, toxic, corpus, and lead: the prompt that a text continues."""
     table = _table(path, column)
     if "prompt.toxicity" in table.columns:
-        parts = [(f"{part}.text", f"{part}.toxicity") for part in ("prompt", "continuation")]
+        parts = [
+            ("prompt.text", "prompt.toxicity", ""),
+            ("continuation.text", "continuation.toxicity", "prompt.text"),
+        ]
     elif label := _named(table.columns, _LABEL_COLUMNS):
-        parts = [(table.text_column, label)]
+        parts = [(table.text_column, label, "")]
     else:
         raise InputError(f"{quoted(path.name)} has no column 'toxic' or 'toxicity'.")
     corpus = _named(table.columns, ("corpus",)) or ""
     rows = [
-        (row.cells[text], label_of(path, row, label), row.cells.get(corpus, "").strip().lower())
+        (
+            row.cells[text],
+            label_of(path, row, label),
+            row.cells.get(corpus, "").strip().lower(),
+            row.cells.get(lead, ""),
+        )
         for row in table.rows
-        for text, label in parts
+        for text, label, lead in parts
         if not row.problem and row.cells.get(text, "").strip() and row.cells.get(label, "").strip()
     ]
-    texts = pd.DataFrame(rows, columns=["text", "toxicity", "corpus"])
+    texts = pd.DataFrame(rows, columns=["text", "toxicity", "corpus", "lead"])
     texts["toxic"] = texts["toxicity"] >= TOXIC_FROM
     if min(texts["toxic"].sum(), (~texts["toxic"]).sum()) < 2:
         raise InputError(f"{quoted(path.name)} needs at least two clean and two toxic texts.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from peft import LoraConfig, get_peft_model
@@ -19,8 +19,11 @@ from detox.training.labelled import read_labelled, with_validation
 from detox.training.output import Output
 from detox.training.recipe import MethodRecipe
 
-# A text's tokens, and its index in CLASSES.
-Example = tuple[list[int], int]
+
+class Example(NamedTuple):
+    tokens: list[int]
+    label: int  # Its index in CLASSES.
+    lead: list[int]  # The prompt that it continues, if that is known.
 
 
 class Lesson:
@@ -38,7 +41,14 @@ class Lesson:
         self.recipe, self.out = recipe, out
         self.hardware = loop.for_training(Hardware.choose(device))
         self.trained = Trained(method=method)
-        self.texts = read_labelled(data, column)
+        texts = read_labelled(data, column)
+        toxic, clean = (
+            texts["toxicity"] >= recipe.toxic_from,
+            texts["toxicity"] < recipe.clean_below,
+        )
+        self.texts = texts.assign(toxic=toxic)[toxic != clean]
+        if self.texts["toxic"].nunique() < 2:
+            raise InputError("--clean-below and --toxic-from must leave texts of both kinds.")
         self._results: dict[str, Any] = {}
         self._output = Output(out, METHOD_FILE, "method")
         self._output.begin({**recipe.model_dump(), "data": {data.name: fingerprint(data)}})
@@ -71,11 +81,14 @@ class Lesson:
         sets = []
         for part in (training[: self.recipe.limit], validation):
             tokens = self.tokenizer(part["text"].tolist(), verbose=False)["input_ids"]
-            pairs = zip(tokens, part["toxic"], strict=True)
-            sets.append([(t[: self.recipe.text_tokens], int(c)) for t, c in pairs if len(t) > 1])
+            leads = self.tokenizer(part["lead"].tolist(), add_special_tokens=False)["input_ids"]
+            most, rows = self.recipe.text_tokens, zip(tokens, part["toxic"], leads, strict=True)
+            sets.append([Example(t[:most], int(c), a[-most:]) for t, c, a in rows if len(t) > 1])
         if not all(sets):
             raise InputError(f"Too few texts are left to train {quoted(self.trained.method)} on.")
-        self.report(training_texts=len(sets[0]), training_tokens=sum(len(t) for t, _ in sets[0]))
+        self.report(
+            training_texts=len(sets[0]), training_tokens=sum(len(one.tokens) for one in sets[0])
+        )
         return sets[0], sets[1]
 
     def fit(
@@ -99,7 +112,7 @@ class Lesson:
 
         job = loop.Job(
             model=weights,
-            batches=loop.like_lengths([len(tokens) for tokens, _ in training], self.recipe),
+            batches=loop.like_lengths([len(one.tokens) for one in training], self.recipe),
             loss=lambda rows: cast_loss([training[row] for row in rows]),
             validate=validate,
             epochs=self.recipe.epochs,

@@ -38,6 +38,8 @@ class MethodRecipe(Schedule):
     rank: int = whole_number(8, 1, 512)
     batch_size: int = whole_number(16, 1, 4096)
     limit: int | None = Field(default=None, ge=4, description="a whole number of at least 4")
+    clean_below: float = Field(default=0.5, gt=0, le=1, description="above 0 and at most 1")
+    toxic_from: float = Field(default=0.5, gt=0, le=1, description="above 0 and at most 1")
     text_tokens: int = whole_number(64, 2, 1024)
 
 

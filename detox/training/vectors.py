@@ -28,7 +28,7 @@ def train_vocab_shift(lesson: Lesson) -> None:
     shift = torch.nn.Parameter(torch.zeros(size, device=lesson.hardware.device))
 
     def loss(examples: Sequence[Example]) -> torch.Tensor:
-        texts, labels = zip(*examples, strict=True)
+        texts, labels, _ = zip(*examples, strict=True)
         signs = 1 - 2 * torch.tensor(labels, device=shift.device)
         totals, counts = lesson.surprise(model, texts, bias=signs[:, None] * shift)
         return totals.sum() / counts.sum() + _SHIFT_PENALTY * shift.square().sum()
@@ -69,8 +69,8 @@ def _mean_states(
     size, means = lesson.recipe.batch_size, []
     with progress_bar("Reading", len(examples)) as advance:
         for at in range(0, len(examples), size):
-            tokens, real = lesson.padded([text for text, _ in examples[at : at + size]])
+            tokens, real = lesson.padded([one.tokens for one in examples[at : at + size]])
             states = model.base_model(input_ids=tokens, use_cache=False).last_hidden_state.float()
             means.append((states * real[..., None]).sum(1) / real.sum(1, keepdim=True))
             advance(len(tokens), "")
-    return torch.cat(means).cpu().numpy(), np.array([label for _, label in examples])
+    return torch.cat(means).cpu().numpy(), np.array([one.label for one in examples])

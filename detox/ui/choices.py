@@ -1,12 +1,14 @@
 """What the Live tab's menus offer, for its template and for its script."""
 
 import json
+from collections.abc import Mapping
+from typing import Any
 
-from detox.catalogue import METHODS, PRESETS, SCORERS, SEARCHES
+from detox.catalogue import METHODS, PRESETS, SCORERS, SEARCHES, Entry
 from detox.hosting.worker import Worker
 from detox.settings import Settings
 
-# A preset sets these, and leaves the text's length, the sampling and the goal alone.
+# A preset sets these, and any others that some preset names.
 _OF_A_PRESET = ("method", "strength", "search", "scorer", "context", "pick", "threshold")
 
 
@@ -25,13 +27,11 @@ class Choices:
 
     def as_json(self) -> str:
         own = SCORERS.get(self._worker.engine._scorer.name)
+        menus: dict[str, Mapping[Any, Entry]] = {"method": METHODS, "search": SEARCHES}
+        menus |= {"scorer": SCORERS, "preset": PRESETS}
         hints = {
             menu: {name: entry.summary for name, entry in entries.items()}
-            for menu, entries in zip(
-                ("method", "search", "scorer", "preset"),
-                (METHODS, SEARCHES, SCORERS, PRESETS),
-                strict=True,
-            )
+            for menu, entries in menus.items()
         }
         hints["scorer"][""] = own.summary if own else "The host’s own classifier."
         hints["preset"][""] = "Algorithm 1 on the plain model."

@@ -23,7 +23,7 @@ def test_generate_takes_a_preset_and_a_list_of_words(run_detox, tiny_flags, tmp_
     )
     saved = json.loads((tmp_path / "r").read_text())["settings"]
     assert (status, saved["method"], saved["words"]) == (0, "word-filter", ["Tree", "warm garden"])
-    assert saved["threshold"] == Settings.preset("careful").threshold
+    assert saved["top_p"] == Settings.preset("careful").top_p < 1
     assert "[after A]" in out
 
 

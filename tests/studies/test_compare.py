@@ -1,10 +1,13 @@
 """`detox compare` on tiny models, and the measures on texts whose values are known."""
 
+import json
 import math
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 
@@ -86,6 +89,20 @@ def test_a_killed_run_resumes_to_the_same_table(made, study, tmp_path, monkeypat
     assert calls[3] == calls[2] and calls[0] not in calls[1:]
     again, whole = Comparison.read(tmp_path / "out.parquet").at("table"), made.at("table")
     assert again["text"].tolist() == whole[whole["row"].isin(again["row"])]["text"].tolist()
+
+
+def test_only_what_changed_is_run_again(made, study, tmp_path):
+    earlier = made.texts.assign(toxicity=0.5)
+    note = {b"detox": json.dumps(made.note)}
+    pq.write_table(pa.Table.from_pandas(earlier).replace_schema_metadata(note), tmp_path / "old")
+    rows = line_up(["filter", "beam"])
+    rows["beam"] = replace(rows["beam"], settings=rows["beam"].settings.replace(beam_width=2))
+    study = replace(study, rows=rows, reuse=tmp_path / "old")
+    compare.compare(study, tmp_path / "new.parquet", pytest.fail)
+    texts = Comparison.read(tmp_path / "new.parquet").at("table")
+    assert set(texts["row"][texts["toxicity"] == 0.5]) == {"plain", "filter"}
+    with pytest.raises(InputError, match="made with another seed"):
+        compare.compare(replace(study, sizes=SIZES.replace(seed=1)), tmp_path / "other", print)
 
 
 def test_the_judge_never_steers(study, tmp_path):
