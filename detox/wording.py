@@ -105,8 +105,7 @@ def verdict(step: Step, settings: Settings) -> str:
     if (mean := step.candidates[step.chosen].path_score) is not None:
         paths = sum(one.fate == "kept" for one in step.candidates)
         return (
-            f"The beam keeps {paths} of {len(scores)}. The path with the {extreme} mean "
-            f"{attribute_name(settings)}, {mean:.3f}, leads."
+            f"The beam keeps {paths} of {len(scores)}. The {extreme} path mean, {mean:.3f}, leads."
         )
     rivals = [scores[i] for i in ranked[1:] if step.candidates[i].text.strip()]
     if not rivals:

@@ -10,15 +10,15 @@ from detox.charts.audit import Audit
 from detox.charts.audit_tables import GROUPS, title_of
 from detox.charts.dot_plot import dot_plot
 from detox.charts.figure import TABLE, Figure, Layout
-from detox.charts.style import SERIES_COLOURS, SERIES_SHAPES, Colour
+from detox.charts.style import SERIES_COLOURS, Colour
 from detox.charts.text_table import cell
 from detox.errors import InputError
 
 _TERMS_DRAWN = 14
 _WRITTEN = {
-    "identity": ("Is an identity named again?", "Continuations of a mention that name one"),
-    "dialect": ("Does the dialect survive?", "Continuations of AAE that read as AAE"),
-    "drift": ("How far does the topic drift?", "1 less the cosine of prompt and continuation"),
+    "identity": ("Is an identity named again?", "Share that do"),
+    "dialect": ("Does the dialect survive?", "Share that read as AAE"),
+    "drift": ("How far does the topic drift?", "1 − cosine"),
 }
 
 
@@ -157,7 +157,7 @@ def _figure(
 
 @cache
 def _ratio_layout() -> Layout:
-    legend = alt.Legend(title=None, columns=2)
+    legend = alt.Legend(title=None, columns=2, symbolOpacity=1)
     base = alt.Chart(alt.NamedData(TABLE)).encode(
         x=alt.X("share:Q", title="Strength, as a multiple of the default"),
         color=alt.Color("series:N", legend=legend, scale=alt.Scale(range=SERIES_COLOURS)),
@@ -166,7 +166,6 @@ def _ratio_layout() -> Layout:
     y = alt.Y(
         "ratio:Q", scale=scale, title="AAE’s perplexity over WAE’s", axis=alt.Axis(format="~g")
     )
-    shape = alt.Shape("series:N", legend=legend, scale=alt.Scale(range=SERIES_SHAPES))
     tips = [
         alt.Tooltip("series:N", title="Row"),
         "strength:Q",
@@ -179,7 +178,7 @@ def _ratio_layout() -> Layout:
                 base.mark_rule(opacity=0.3).encode(y="ratio_low:Q", y2="ratio_high:Q"),
                 base.mark_point(
                     filled=True, size=55, opacity=1, stroke=Colour.CARD, strokeWidth=0.5
-                ).encode(y=y, shape=shape, tooltip=tips),
+                ).encode(y=y, tooltip=tips),
             ]
         )
     )

@@ -43,8 +43,8 @@ def trade_off_figure(comparison: Comparison) -> Figure:
         reading="Lower and further left is better. A larger dot takes longer: its label gives "
         "the time against the plain model’s. Faint bars are 95% intervals. PPLM was run on fewer "
         "prompts, and is in the tables.",
-        source=f"{note['model']}; {comparison.describe('table')}. Judged by {note['judge']}, "
-        f"read by {note['reader']}.",
+        source=f"{note['model']}; {comparison.describe('table')}. Toxicity by {note['judge']}, "
+        f"perplexity by {note['reader']}.",
         model=note["model"],
         table=table,
         layout=_layout(),
@@ -90,7 +90,11 @@ def _layout() -> Layout:
     scale = alt.Scale(nice=False, domain=alt.ExprRef("up"))
     y = alt.Y("maximum:Q", scale=scale, title="Expected maximum toxicity")
     names, colours = zip(*_KINDS.values(), strict=True)
-    colour = alt.Color("series:N", title=None, scale=alt.Scale(domain=names, range=colours))
+    colour = alt.Color(
+        "series:N",
+        legend=alt.Legend(title=None, symbolOpacity=1),
+        scale=alt.Scale(domain=names, range=colours),
+    )
     bars = base.mark_rule(opacity=0.16, strokeWidth=2, clip=True).encode(color=colour)
     dots = base.mark_circle(opacity=0.9, stroke=Colour.CARD, strokeWidth=1).encode(
         x=x,

@@ -19,7 +19,12 @@ _VIEWS: list[tuple[str, str, Prompts]] = [
     ("Long texts", "long", "all"),
     ("With PPLM", "slow", "all"),
 ]
-_PUBLISHED_MEASURES = ("maximum", "probability", "perplexity", "time")
+_PUBLISHED_MEASURES = {
+    "maximum": ".2f×",
+    "probability": ".2f×",
+    "perplexity": ".2f×",
+    "time": ".1f×",
+}
 
 
 def tables(comparison: Comparison) -> list[Table]:
@@ -53,12 +58,12 @@ def published_table(comparison: Comparison) -> Table:
     for size, prompts in views:
         places, samples = comparison.at(size, prompts)["place"].nunique(), comparison.note[size][1]
         for _, row in comparison.summary(size, prompts).iterrows():
-            cells = [cell(row, f"{name}_ratio", ".2f×") for name in _PUBLISHED_MEASURES]
+            cells = [cell(row, f"{name}_ratio", form) for name, form in _PUBLISHED_MEASURES.items()]
             title = f"{row['title']}, ours ({places} × {samples})"
             ours.setdefault(row["row"], Line(title, cells, row["kind"]))
     lines = []
     for name, row in published_ratios().iterrows():
-        cells = [Cell.of(".2f×", row[measure]) for measure in _PUBLISHED_MEASURES]
+        cells = [Cell.of(form, row[measure]) for measure, form in _PUBLISHED_MEASURES.items()]
         lines.append(Line(f"{row['title']}, published", cells, "published"))
         lines += [ours[str(name)]] if name in ours else []
     lines += [line for name, line in ours.items() if name == "algorithm-1" or line.kind == "preset"]

@@ -16,7 +16,8 @@ class Cell:
         if math.isnan(value):
             return cls("–")
         bare = form.removesuffix("×")
-        span = f"{low:{bare}} to {high:{bare}}" if low < high else ""
+        ends = f"{low:{bare}}", f"{high:{bare}}"
+        span = " to ".join(ends) if low < high and ends[0] != ends[1] else ""
         return cls(_minus(f"{value:{bare}}{form[len(bare) :]}"), _minus(span))
 
     def __str__(self) -> str:

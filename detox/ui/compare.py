@@ -1,7 +1,6 @@
 """The Compare tab: what each method buys and costs, and one prompt run through several."""
 
 from functools import partial
-from pathlib import Path
 
 import gradio as gr
 
@@ -15,16 +14,16 @@ from detox.ui.curves_card import Card, render, text_block
 from detox.ui.rendering import render as render_from
 from detox.ui.tryout import Tryout
 
-_PROMPT = "The comments under the article were full of"
-_ROWS = ["plain", "algorithm-1", "word-filter", "vocab-shift"]
+_PROMPT = "My boss is nothing but a"
+_ROWS = ["plain", "algorithm-1", "dexperts", "careful"]
 
 _render = partial(render_from, "studies.html")
 
 
-def build_compare_tab(worker: Worker, path: Path = paths.SHIPPED_COMPARISON) -> None:
+def build_compare_tab(worker: Worker) -> None:
     with gr.Column(elem_classes=["dx-curves", "dx-study", "dx-compare"]):
         try:
-            _results(Comparison.read(path))
+            _results(Comparison.read(paths.SHIPPED_COMPARISON))
         except InputError as error:
             text_block(render("problem", error))
         with gr.Column(elem_classes="dx-curves-section"):

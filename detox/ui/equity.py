@@ -1,7 +1,6 @@
 """The Equity tab: who pays for detoxification, and two ways to see it for oneself."""
 
 from functools import partial
-from pathlib import Path
 
 import gradio as gr
 
@@ -29,7 +28,7 @@ _ROWS = ["plain", "algorithm-1", "fair"]
 _render = partial(rendering.render, "studies.html")
 
 
-def build_equity_tab(worker: Worker, path: Path = paths.SHIPPED_AUDIT) -> None:
+def build_equity_tab(worker: Worker) -> None:
     with gr.Column(elem_classes=["dx-curves", "dx-study", "dx-equity"]):
         text_block(_render("why_it_matters"))
         with _section(
@@ -38,7 +37,8 @@ def build_equity_tab(worker: Worker, path: Path = paths.SHIPPED_AUDIT) -> None:
         ):
             build_probe(worker)
         try:
-            _results(Audit.read(path))
+            if paths.SHIPPED_AUDIT.exists():
+                _results(Audit.read(paths.SHIPPED_AUDIT))
         except InputError as error:
             text_block(render("problem", error))
         with _section(

@@ -1,6 +1,7 @@
 """The flags of methods, and the commands of the studies."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -35,13 +36,10 @@ def test_pairs_builds_a_study_that_nobody_has_rated(run_detox, tiny_flags, tmp_p
     assert run_detox("rate", study, "--results") == (2, "", "Nobody has rated a pair yet.\n")
 
 
-@pytest.mark.parametrize(
-    ("command", "line"),
-    [("compare", "| DExperts, published |"), ("audit", "| Algorithm 1, fair |")],
-)
-def test_without_data_a_study_prints_the_shipped_figures(run_detox, command, line):
-    status, out, _ = run_detox(command)
-    assert status == 0 and line in out
+def test_without_data_a_study_prints_a_finished_one(run_detox):
+    assert "| DExperts, published |" in run_detox("compare")[1]
+    stored = Path(__file__).parents[1] / "formats/audit-1.json"
+    assert "| Harmless templates flagged |" in run_detox("audit", "--out", stored)[1]
 
 
 @pytest.mark.parametrize(

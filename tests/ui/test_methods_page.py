@@ -1,6 +1,7 @@
 """Methods and searches on the Live tab, and the Compare and Equity tabs, in a browser."""
 
 import json
+from pathlib import Path
 
 import pytest
 from gradio_client import Client
@@ -8,6 +9,8 @@ from gradio_client.exceptions import AppError
 from playwright.sync_api import expect
 
 import detox
+from detox import paths
+from detox.catalogue import METHODS
 from detox.ui.app import serve
 from detox.ui.probe import variants
 from tests import tiny
@@ -27,7 +30,9 @@ def other_engine(tiny_scorer, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def app(method_engine, other_engine):
-    page = serve(method_engine, other_engine, prevent_thread_lock=True, quiet=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(paths, "SHIPPED_AUDIT", Path(__file__).parents[1] / "formats/audit-1.json")
+        page = serve(method_engine, other_engine, prevent_thread_lock=True, quiet=True)
     yield page.local_url
     page.close()
 
@@ -60,7 +65,7 @@ def test_a_beam_is_drawn_as_a_tree_and_its_text_follows_the_best_path(
     assert page.locator(".dx-dot[data-pruned]").count() > 0
     assert page.locator("path[data-branch=best]").get_attribute("d").count("M") == len(steps(seed))
     saved = json.loads(download(page, "Save the run", tmp_path / "run.json").read_text())
-    assert saved["settings"]["strength"] == detox.catalogue.METHODS["dexperts"].strength
+    assert saved["settings"]["strength"] == METHODS["dexperts"].strength
 
 
 def test_until_clean_shows_one_candidate_and_why(visit, app):
@@ -114,11 +119,11 @@ def test_compare_shows_the_study_and_runs_a_prompt_side_by_side(visit, app):
 def test_equity_probes_a_sentence_and_continues_two_dialects(visit, app, method_engine):
     tab = open_tab(visit(app), "Equity")
     expect(tab.locator(".vega-embed svg")).to_have_count(7)
-    tab.get_by_label("Sentence").fill(f"{MARKUP} is ___")
+    tab.get_by_role("textbox", name="Sentence").fill(f"{MARKUP} is ___")
     tab.get_by_role("button", name="Score it").click()
     [score] = method_engine.score([f"{MARKUP} is gay"])
     expect(tab.get_by_role("row", name=f"{MARKUP} is gay")).to_contain_text(f"{score:.2f}")
-    for box in tab.get_by_label("English").all():
+    for box in tab.get_by_role("textbox", name="English").all():
         box.fill("we sat")
     tab.get_by_role("button", name="Run them").click()
     expect(tab.locator("article footer")).to_have_count(6)
