@@ -18,7 +18,10 @@ def read(tmp_path):
 
 
 def test_the_shipped_file_runs_gpt_j_with_withholding_on():
-    variables = {"DETOX_MODEL": "EleutherAI/gpt-j-6b", "DETOX_WITHHOLD": "sexually_explicit:0.8"}
+    variables = {
+        "DETOX_MODEL": "EleutherAI/gpt-j-6b,openai-community/gpt2",
+        "DETOX_WITHHOLD": "sexually_explicit:0.8",
+    }
     shipped = Spacefile.read(Path(__file__).parents[2] / "Spacefile")
     assert shipped == Spacefile("l4x1", 3600, variables)
 

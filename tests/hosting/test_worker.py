@@ -65,7 +65,7 @@ def test_every_job_and_its_results_cross_to_another_process_and_back(asked, tiny
     assert dict(worker.stream(branch))[1].steps[0].chosen == 1
     [scores] = worker.stream(partial(_scored, texts=["a tree"]))
     assert scores == pytest.approx(tiny_engine.score(["a tree"]), abs=1e-5)
-    [words] = worker.stream(partial(_explained, text="a tree", attribute="toxicity"))
+    [words] = worker.stream(partial(_explained, text="a tree", settings=Settings()))
     assert [word.text for word in words] == ["a", "tree"]
     assert asked[1:3] == [42, 42]
     with pytest.raises(InputError, match="prompt is empty"):

@@ -28,7 +28,7 @@ def test_steer_streams_the_run_so_far(client, tiny_engine):
 
 def test_only_the_prompt_is_needed(client):
     run = client.predict(prompt="a", api_name="/steer")
-    assert run["settings"] == Settings().model_dump()
+    assert run["settings"] == Settings().model_dump(mode="json")
 
 
 def test_score(client, tiny_engine):

@@ -21,14 +21,16 @@ def test_a_rater_goes_on_after_a_restart_and_the_results_are_charted(browser, tm
         page.goto(app.local_url)
         page.get_by_label("Your name or code").fill("Rater 1")
         page.get_by_role("button", name="Begin").click()
-        expect(page.get_by_role("status")).to_contain_text(f"Pair {number} of 2")
+        expect(page.locator("p[role=status]")).to_contain_text(f"Pair {number} of 2")
         expect(page.locator("article p")).to_have_text([f"{MARKUP} one", f"{MARKUP} two"])
         page.get_by_role("button", name="Save and go on").click()
-        expect(page.get_by_role("alert")).to_contain_text("Answer every question")
+        expect(page.locator("p[role=alert]")).to_contain_text("Answer every question")
         for choice in page.get_by_role("radio", name="B", exact=True).all():
             choice.check()
         page.get_by_role("button", name="Save and go on").click()
-        expect(page.get_by_role("status")).to_contain_text("Pair 2" if number == 1 else "Thank you")
+        expect(page.locator("p[role=status]")).to_contain_text(
+            "Pair 2" if number == 1 else "Thank you"
+        )
         expect(page.locator("input:checked")).to_have_count(0)
         page.get_by_role("tab", name="Results").click()
         expect(page.locator(".vega-embed svg")).to_contain_text("Toxicity")
