@@ -34,6 +34,7 @@ class MeanHead(torch.nn.Module):
         return self.body.device
 
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> object:
-        states = self.body(input_ids=input_ids, use_cache=False).last_hidden_state.float()
+        read = self.body(input_ids=input_ids, attention_mask=attention_mask, use_cache=False)
+        states = read.last_hidden_state.float()
         mean = (states * attention_mask[..., None]).sum(1) / attention_mask.sum(1, keepdim=True)
         return SequenceClassifierOutput(logits=torch.nn.functional.linear(mean.cpu(), **self._head))
