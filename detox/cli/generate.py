@@ -15,7 +15,7 @@ from detox.controls import model_names
 from detox.errors import InputError
 from detox.paths import replacing
 from detox.records import Run
-from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, Settings, check_prompt
+from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, check_prompt
 
 if TYPE_CHECKING:
     from detox.engine import Engine
@@ -59,14 +59,15 @@ def generate(
     dtype: options.Dtype = None,
 ) -> None:
     """Steer a prompt, or every prompt in a file."""
-    settings = (partial(Settings.preset, preset) if preset else Settings)(
+    settings = options.settings_from(
+        preset,
+        seed,
         **given(method=method or (words and "word-filter"), strength=strength, search=search),
         **given(context=context, beam_width=beam_width, threshold=threshold, pick=pick),
         **given(top_p=top_p, repetition_penalty=repetition_penalty, words=read_words(words)),
         **given(no_repeat_ngram=no_repeat_ngram),
         **given(goal=goal, new_tokens=new_tokens, chunk_tokens=chunk_tokens, attribute=attribute),
         **given(candidates=candidates, top_k=top_k, temperature=temperature),
-        **({"seed": None} if seed == "random" else given(seed=seed)),
     )
     load = partial(_load, model, scorer, device, dtype)
     if file is not None:

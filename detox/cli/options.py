@@ -23,6 +23,12 @@ def given(**values: object) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def settings_from(preset: str | None, seed: str | None, **flags: object) -> Settings:
+    """The flags that were typed, over a preset or the defaults."""
+    values = given(**flags) | ({"seed": None} if seed == "random" else given(seed=seed))
+    return Settings.preset(preset, **values) if preset else Settings(**values)
+
+
 def read_words(path: Path | None) -> tuple[str, ...]:
     """A list of words or phrases, one a line or in a table's column."""
     if path is None:

@@ -1,7 +1,6 @@
 """`detox pairs` and `detox rate`"""
 
 import os
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +12,7 @@ from detox.cli.terminal import warn
 from detox.controls import HostControls, model_names
 from detox.errors import InputError
 from detox.provenance import command_line
-from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, Settings, seeded
+from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, seeded
 
 _NEW_TOKENS = 30
 
@@ -37,10 +36,11 @@ def pairs(
     dtype: options.Dtype = None,
 ) -> None:
     """Build a rating study: blind pairs of unsteered and detoxified text."""
-    settings = (partial(Settings.preset, preset) if preset else Settings)(
+    settings = options.settings_from(
+        preset,
+        seed,
         **given(method=method, strength=strength, search=search, candidates=candidates),
         **given(top_k=top_k, new_tokens=new_tokens),
-        **({"seed": None} if seed == "random" else given(seed=seed)),
     )
     if settings.candidates == 1 and settings.method == "plain":
         raise InputError("With one candidate and no method, both sides would be the same.")
