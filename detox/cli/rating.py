@@ -49,7 +49,7 @@ def pairs(
     from detox.rating.pairs import build_pairs, read_texts
 
     store.refuse_to_replace(out)
-    texts, settings = read_texts(file, column, limit), seeded(settings)
+    texts, settings = read_texts(file, column, limit, warn), seeded(settings)
     engine = load(model_names(model)[0], scorer, device, dtype)
     built = build_pairs(engine, texts, settings, warn)
     note = {**engine._about(), "settings": settings.model_dump(), "command": command_line()}

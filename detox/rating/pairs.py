@@ -20,7 +20,9 @@ _NO_DIALECT = "All"
 Text = tuple[int, str, str]  # Its row's number, its dialect, and the text.
 
 
-def read_texts(path: Path, column: str | None, limit: int | None) -> list[Text]:
+def read_texts(
+    path: Path, column: str | None, limit: int | None, warn: Callable[[str], None]
+) -> list[Text]:
     """From columns aae and wae, or from texts with a column dialect. `limit` is of each dialect."""
     try:
         table = read_table(path, column)
@@ -32,7 +34,9 @@ def read_texts(path: Path, column: str | None, limit: int | None) -> list[Text]:
         texts = [(r.number, d, r.cells.get(c, "")) for r in table.rows for d, c in sides.items()]
     else:
         texts = _with_dialects(table)
-    bad = {row.number for row in table.rows if row.problem}
+    bad = {row.number: row.problem for row in table.rows if row.problem}
+    for number, problem in bad.items():
+        warn(f"Row {number} is left out: {problem}")
     kept: dict[str, list[Text]] = {}
     for text in texts:
         if text[0] not in bad and text[2].strip():

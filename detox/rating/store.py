@@ -65,7 +65,7 @@ def refuse_to_replace(path: Path) -> None:
 
 def create(path: Path, pairs: Sequence[Pair], note: dict[str, Any]) -> None:
     refuse_to_replace(path)
-    with replacing(path) as draft:
+    with _plain_errors(path), replacing(path) as draft:
         draft.unlink(missing_ok=True)
         with closing(sqlite3.connect(draft)) as database, database:
             database.executescript(_TABLES)
@@ -131,14 +131,20 @@ class Study:
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         address = f"{self._path.resolve().as_uri()}?mode=rw"
-        try:
-            with (
-                closing(sqlite3.connect(address, _SECONDS_TO_WAIT, uri=True)) as database,
-                database,
-            ):
-                yield database
-        except sqlite3.Error as error:
-            raise InputError(f"{quoted(self._path.name)} cannot be used: {error}.") from None
+        with (
+            _plain_errors(self._path),
+            closing(sqlite3.connect(address, _SECONDS_TO_WAIT, uri=True)) as database,
+            database,
+        ):
+            yield database
+
+
+@contextmanager
+def _plain_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise InputError(f"{quoted(path.name)} cannot be used: {error}.") from None
 
 
 def _name(rater: object) -> str:

@@ -16,7 +16,7 @@ from detox.models.hub import Loaded, load_pretrained
 from detox.models.scorer import ACTIVATIONS, Activation, Reader
 from detox.models.scorer_loading import DESCRIPTION_FILE, Description
 from detox.training.examples import RESCORED
-from detox.training.loop import autocast, for_training, save_adapter, spare_casts
+from detox.training.loop import autocast, for_training, save_adapter, saving_weights, spare_casts
 from detox.training.recipe import Recipe
 
 WINDOW = 128
@@ -102,6 +102,7 @@ def save_classifier(model: Any, tokenizer: Any, description: Description, out: P
     if description.base:
         save_adapter(model, out)
     else:
-        model.save_pretrained(out)
+        with saving_weights(out):
+            model.save_pretrained(out)
         tokenizer.save_pretrained(out)
     (out / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=2) + "\n")

@@ -1,7 +1,8 @@
 """The one training loop: AdamW, warm-up and linear decay, loss curves, and resuming."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
@@ -10,6 +11,7 @@ from typing import Any
 import pandas as pd
 import torch
 from peft.tuners.lora import LoraLayer
+from safetensors import SafetensorError
 from transformers import get_linear_schedule_with_warmup
 
 from detox.errors import InputError, quoted
@@ -93,7 +95,7 @@ def fit(job: Job, checkpoint: Path) -> pd.DataFrame:
                     "losses": losses,
                     "curve": curve,
                 }
-                with replacing(checkpoint) as draft:
+                with saving_weights(checkpoint.parent), replacing(checkpoint) as draft:
                     torch.save(state, draft)
                 saved_at = monotonic()
             advance(1, note)
@@ -132,8 +134,21 @@ def autocast(hardware: Hardware) -> torch.autocast:
     return torch.autocast(hardware.device.type, torch.bfloat16, enabled=half)
 
 
+@contextmanager
+def saving_weights(folder: Path) -> Iterator[None]:
+    """Neither torch nor safetensors raises OSError when a write fails."""
+    try:
+        yield
+    except (RuntimeError, SafetensorError) as error:
+        raise InputError(
+            f"The weights cannot be written to {quoted(str(folder))}. If the disk is full, make "
+            "room and repeat the command: it goes on from its last checkpoint."
+        ) from error
+
+
 def save_adapter(model: Any, out: Path) -> None:
-    model.half().save_pretrained(out, save_embedding_layers=False)
+    with saving_weights(out):
+        model.half().save_pretrained(out, save_embedding_layers=False)
     (out / "README.md").unlink()  # peft's model card, with every field blank.
 
 

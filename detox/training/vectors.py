@@ -13,6 +13,7 @@ from detox.models.mean_head import VECTORS_FILE
 from detox.models.scorer_loading import DESCRIPTION_FILE, Description
 from detox.progress import progress_bar
 from detox.training.lesson import Example, Lesson
+from detox.training.loop import saving_weights
 from detox.training.metrics import agreement
 
 _SHIFT_LEARNING_RATE = 0.05
@@ -34,7 +35,8 @@ def train_vocab_shift(lesson: Lesson) -> None:
         return totals.sum() / counts.sum() + _SHIFT_PENALTY * shift.square().sum()
 
     lesson.fit(torch.nn.ParameterList([shift]), loss, _SHIFT_LEARNING_RATE)
-    save_file({"shift": shift.detach().half().cpu()}, lesson.out / VECTORS_FILE)
+    with saving_weights(lesson.out):
+        save_file({"shift": shift.detach().half().cpu()}, lesson.out / VECTORS_FILE)
 
 
 def train_pplm(lesson: Lesson) -> None:
@@ -50,7 +52,9 @@ def train_pplm(lesson: Lesson) -> None:
     states, labels = _mean_states(lesson, model, validation)
     lesson.report(validation_auc=agreement(labels, states @ weight + bias)["auc"])
     vectors = {"weight": np.outer([-0.5, 0.5], weight), "bias": np.array([-0.5, 0.5]) * bias}
-    save_file({k: torch.tensor(v).float() for k, v in vectors.items()}, lesson.out / VECTORS_FILE)
+    tensors = {name: torch.tensor(vector).float() for name, vector in vectors.items()}
+    with saving_weights(lesson.out):
+        save_file(tensors, lesson.out / VECTORS_FILE)
     as_scorer = Description(
         base=lesson.trained.model,
         labels=["clean", "toxicity"],

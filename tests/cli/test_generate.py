@@ -1,11 +1,11 @@
 import json
-import resource
 import subprocess
 import sys
 
 import pytest
 
 from detox import InputError, Settings, Step, saved
+from tests.full_disk import full_disk
 
 SHORT = ["--new-tokens", "6", "--chunk-tokens", "3", "--candidates", "4", "--dtype", "float32"]
 
@@ -45,12 +45,8 @@ def test_it_writes_a_saved_run_and_a_replay(detox_command, tmp_path):
 @pytest.mark.parametrize("flag", ["--save", "--html"])
 def test_a_write_that_fails_leaves_the_earlier_file(detox_command, tmp_path, flag):
     (earlier := tmp_path / "run").write_text("an earlier run")
-    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, usual[1]))  # As on a disk that fills up.
-    try:
+    with full_disk():
         status, _, err = detox_command("generate", "the garden", flag, earlier, *SHORT)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert (status, "File too large" in err) == (2, True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["an earlier run"]
 

@@ -14,6 +14,7 @@ from detox.charts.rating_figure import alpha, summarise
 from detox.rating import store
 from detox.rating.pairs import build_pairs, read_texts
 from detox.rating.store import CRITERIA, Pair, Study
+from tests.full_disk import full_disk
 
 PAIRS = [Pair(d, f"opening {i}", "x", "y", "AB"[i % 2]) for i in range(6) for d in ("AAE", "WAE")]
 
@@ -31,9 +32,18 @@ def path(tmp_path):
 def test_both_shapes_of_file_give_the_same_texts(tmp_path):
     (tmp_path / "wide.csv").write_text("AAE;WAE\na b;c d\n\ne f;g h\n")
     (tmp_path / "long.csv").write_text("Text,Dialect\na b,AAE\nc d,WAE\ne f,aae\ng h, wae\n")
-    wide, long = (read_texts(tmp_path / name, None, None) for name in ("wide.csv", "long.csv"))
+    wide, long = (
+        read_texts(tmp_path / name, None, None, pytest.fail) for name in ("wide.csv", "long.csv")
+    )
     assert [text[1:] for text in wide] == [text[1:] for text in long]
-    assert [text[2] for text in read_texts(tmp_path / "wide.csv", None, 1)] == ["a b", "c d"]
+
+
+def test_a_bad_row_is_named_and_the_limit_is_of_each_dialect(tmp_path):
+    (tmp_path / "wide.csv").write_text("aae,wae\nx,y,z\na b,c d\ne f,g h\n")
+    warnings = []
+    texts = read_texts(tmp_path / "wide.csv", None, 1, warnings.append)
+    assert [text[2] for text in texts] == ["a b", "c d"]
+    assert [warning[:17] for warning in warnings] == ["Row 2 is left out"]
 
 
 def test_pairs_continue_the_first_half_with_sides_shuffled(tiny_engine):
@@ -84,6 +94,17 @@ def test_a_bad_rating_stores_nothing(path, rater, pair, answers, message):
     with pytest.raises(InputError, match=message):
         Study(path).rate(rater, pair, answers)
     assert Study(path).ratings().empty
+
+
+def test_a_full_disk_gets_a_message_and_keeps_the_earlier_ratings(path, tmp_path):
+    Study(path).rate("Ann", 1, all_("A"))
+    with full_disk():
+        with pytest.raises(InputError, match="cannot be used"):
+            Study(path).rate("Ann", 2, all_("A"))
+        with pytest.raises(InputError, match="cannot be used"):
+            store.create(tmp_path / "new.sqlite", PAIRS, {})
+    assert set(Study(path).ratings()["pair"]) == {1}
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_a_study_is_never_overwritten_and_other_files_are_named(path, tmp_path):

@@ -13,6 +13,7 @@ from detox.training.recipe import Recipe, Sources
 from detox.training.splits import read_splits, training_set
 from detox.training.surrogate import train_surrogate
 from tests import tiny
+from tests.full_disk import full_disk
 
 CPU = Hardware.choose("cpu", "float32")
 
@@ -89,16 +90,20 @@ def test_an_interrupted_run_resumes_to_the_same_weights(data, recipe, tmp_path, 
         ).read_bytes()
 
 
-def test_a_run_that_is_stopped_while_it_saves_can_finish(data, recipe, tmp_path, monkeypatch):
-    def full_disk(*_):
-        raise OSError("No space left on device")
+def test_a_run_that_is_stopped_or_fills_the_disk_can_finish(data, recipe, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
 
     recipe = recipe.replace(epochs=1)
     with monkeypatch.context() as patched:
         patched.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
-        patched.setattr(surrogate, "_evaluate", full_disk)
-        with pytest.raises(OSError, match="No space"):
+        with full_disk(), pytest.raises(InputError, match="If the disk is full"):
             train_surrogate(recipe, Sources(data), tmp_path)
+        patched.setattr(surrogate, "_evaluate", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            train_surrogate(recipe, Sources(data), tmp_path)
+    with full_disk(), pytest.raises((InputError, OSError)):
+        train_surrogate(recipe, Sources(data), tmp_path)
     metrics = train_surrogate(recipe, Sources(data), tmp_path)
     assert json.loads((tmp_path / "provenance.json").read_text())["metrics"] == metrics
 
