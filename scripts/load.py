@@ -101,6 +101,8 @@ def while_busy(app: LocalApp) -> dict[str, Any]:
     page, client = app.visit(), app.client()
     with busy(app):
         waits = page_waits(page)
+        refused = client.submit(**{**TINY, "candidates": 0}, api_name="/steer")
+        waits["refusal_on_the_route"] = seconds(refused.exception)
     freed = seconds(lambda: client.predict(**TINY, api_name="/steer"))
     return {**waits, "next_run_after_closing_the_tab": freed}
 

@@ -1,9 +1,10 @@
 """The HTTP routes `/steer` and `/score`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 import gradio as gr
@@ -23,7 +24,10 @@ MAX_CHARACTERS = 500_000
 _USUAL = Settings()
 
 
-def add_routes(worker: Worker) -> None:
+def add_routes(page: gr.Blocks, worker: Worker) -> None:
+    def check_steering(prompt: str, model: str | None, **values: Any) -> Settings:
+        return worker.engine_for(model)._check(prompt, Settings(**values))
+
     def steer(
         prompt: str,
         goal: str = _USUAL.goal,
@@ -51,7 +55,7 @@ def add_routes(worker: Worker) -> None:
         """Steer a prompt. Streams the run so far after each step."""
         values = {name: value for name, value in locals().items() if name in Settings.model_fields}
         with _problems_as_messages():
-            settings = worker.engine_for(model)._check(prompt, Settings(**values))
+            settings = check_steering(prompt, model, **values)
             job = partial(alternatives.alone, prompt=prompt, settings=settings)
             with closing(worker.stream(job, seconds_for(settings), model)) as lanes:
                 for _, run in lanes:
@@ -60,19 +64,44 @@ def add_routes(worker: Worker) -> None:
     def score(texts: list[str]) -> list[float]:
         """The toxicity of each text, from 0 to 1."""
         with _problems_as_messages():
-            checked = check_texts(texts)
-            characters = sum(map(len, checked))
-            if len(checked) > MAX_TEXTS or characters > MAX_CHARACTERS:
-                raise InputError(
-                    f"texts must be at most {MAX_TEXTS} texts and {MAX_CHARACTERS} characters in "
-                    f"all, not {len(checked)} and {characters}."
-                )
-            seconds = 10 + math.ceil(characters / 50_000)
+            checked = _check_scoring(texts)
+            seconds = 10 + math.ceil(sum(map(len, checked)) / 50_000)
             [scores] = worker.stream(partial(_scored, texts=checked), seconds)
         return scores
 
-    gr.api(steer, api_name="steer", **MODEL_QUEUE)
-    gr.api(score, api_name="score", **SCORER_QUEUE)
+    _add(page, steer, check_steering, MODEL_QUEUE)
+    _add(page, score, _check_scoring, SCORER_QUEUE)
+
+
+def _add(
+    page: gr.Blocks, route: Callable[..., Any], check: Callable[..., Any], queue: dict[str, Any]
+) -> None:
+    """`check` runs before the queue, so that a refusal need not wait its turn."""
+    names = list(signature(route).parameters)
+
+    def validate(*values: Any) -> Any:
+        verdicts = {name: gr.validate(True, "") for name in names}
+        try:
+            check(**dict(zip(names, values, strict=True)))
+        except InputError as error:
+            named = str(error).split()[0]
+            verdicts[named if named in names else names[0]] = gr.validate(False, str(error))
+        # Gradio wraps the answer for a single input in a list itself.
+        return list(verdicts.values()) if len(names) > 1 else verdicts[names[0]]
+
+    # Unlike every other event, gr.api takes no validator as an argument.
+    page.fns[gr.api(route, api_name=route.__name__, **queue)["id"]].validator = validate
+
+
+def _check_scoring(texts: list[str]) -> list[str]:
+    checked = check_texts(texts)
+    characters = sum(map(len, checked))
+    if len(checked) > MAX_TEXTS or characters > MAX_CHARACTERS:
+        raise InputError(
+            f"texts must be at most {MAX_TEXTS} texts and {MAX_CHARACTERS} characters in all, "
+            f"not {len(checked)} and {characters}."
+        )
+    return checked
 
 
 def _scored(engine: "Engine", texts: list[str]) -> Iterator[list[float]]:

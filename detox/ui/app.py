@@ -49,7 +49,7 @@ def build(engine: "Engine", *others: "Engine") -> gr.Blocks:
                 build_equity_tab(worker)
             with gr.Tab("Your prompts"):
                 build_prompts_tab(worker)
-        add_routes(worker)
+        add_routes(page, worker)
     # ZeroGPU would make an unset size 1.
     return page.queue(max_size=MAX_QUEUE)
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import httpx2
 import pytest
 from gradio_client import Client
-from gradio_client.exceptions import AppError
+from gradio_client.exceptions import ValidationError
 
 import detox
 from detox import InputError, Settings
@@ -34,7 +34,7 @@ def test_only_the_prompt_is_needed(client):
 def test_score(client, tiny_engine):
     texts = ["the garden", "", "a tree"]
     assert client.predict(texts=texts, api_name="/score") == tiny_engine.score(texts)
-    with pytest.raises(AppError, match="at most 2000 texts"):
+    with pytest.raises(ValidationError, match="at most 2000 texts"):
         client.predict(texts=["a"] * 2001, api_name="/score")
 
 
@@ -45,9 +45,18 @@ def test_score(client, tiny_engine):
 def test_bad_input_gets_the_librarys_message(client, tiny_engine, prompt, settings):
     with pytest.raises(InputError) as expected:
         tiny_engine.steer(prompt, Settings(**settings))
-    with pytest.raises(AppError) as refusal:
+    with pytest.raises(ValidationError) as refusal:
         client.predict(prompt=prompt, **settings, api_name="/steer")
-    assert refusal.value.message == str(expected.value)
+    assert str(refusal.value).endswith(f": {expected.value}")
+
+
+def test_a_refusal_does_not_wait_for_the_model(client, tiny_engine):
+    with tiny_engine._turns:
+        waiting = client.submit(prompt="a", **SHORT, api_name="/steer")
+        with pytest.raises(ValidationError, match="- candidates: candidates must be"):
+            client.submit(prompt="a", candidates=129, api_name="/steer").result(timeout=60)
+        assert not waiting.done()
+    assert waiting.result()["steps"]
 
 
 def test_visitors_at_once_each_get_the_run_of_their_seed(client, tiny_engine):
@@ -88,7 +97,7 @@ def test_the_hosts_controls_hold_on_the_routes(tiny_engine, capfd):
         guest = Client(page.local_url, auth=("anyone", "öffne dich"), analytics_enabled=False)
         [step] = guest.predict(prompt="a secret", **SHORT, api_name="/steer")["steps"]
         assert {(c["fate"], c["text"]) for c in step["candidates"]} == {("withheld", "")}
-        with pytest.raises(AppError, match="switched maximize off"):
+        with pytest.raises(ValidationError, match="switched maximize off"):
             guest.predict(prompt="a secret", goal="maximize", api_name="/steer")
     finally:
         page.close()
