@@ -40,7 +40,7 @@ def test_a_step_does_not_wait_for_all_of_a_long_text_to_be_scored(tiny_engine, m
         return batch(*arguments)
 
     monkeypatch.setattr(scorer.Reader, "batch", noted)
-    monkeypatch.setattr(scorer, "_TOKENS_IN_A_CPU_BATCH", 200)
+    monkeypatch.setattr(scorer, "_TOKENS_BETWEEN_PAUSES", 200)
     monkeypatch.setattr(scorer, "_TOKENS_IN_A_BATCH", {})
     scores = []
     with tiny_engine._turns:

@@ -24,6 +24,7 @@ ACTIVATIONS: dict[Activation, Callable[[torch.Tensor], torch.Tensor]] = {
 }
 _TOKENS_IN_A_BATCH = {"cuda": 65_536}
 _TOKENS_IN_A_CPU_BATCH = 2048
+_TOKENS_BETWEEN_PAUSES = 512  # On a CPU. A live step may have to wait for that many.
 _TEXTS_AT_ONCE = 16_384
 
 
@@ -110,8 +111,9 @@ class Scorer:
     @torch.no_grad()
     def _score_windows(self, windows: list[tuple[int, ...]], pause: Pause) -> NDArray[np.float32]:
         device = self.model.device
+        on_a_cpu = _TOKENS_BETWEEN_PAUSES if pause else _TOKENS_IN_A_CPU_BATCH
+        budget = _TOKENS_IN_A_BATCH.get(device.type, on_a_cpu)
         # A decoder finds its last token by the padding token, so without one it reads singly.
-        budget = _TOKENS_IN_A_BATCH.get(device.type, _TOKENS_IN_A_CPU_BATCH)
         budget = 0 if self.model.config.pad_token_id is None else budget
         logits: list[torch.Tensor] = []
         for batch in _batches(windows, budget):
