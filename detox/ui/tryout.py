@@ -29,12 +29,15 @@ OFFERED = {
 }
 
 _EVENT: dict[str, Any] = {"api_visibility": "private", "preprocess": False}
+_MARK_UNWRITTEN = """html => html.replace(
+    /data-pending>[^<]*/g, ">Not written: stopped, or the server was full.")"""
 
 
 @dataclass(frozen=True)
 class Written:
     text: str = ""
-    note: str = ""
+    note: str = "Waiting…"
+    pending: bool = False
     # These come with the last step.
     toxicity: float | None = None
     seconds: float = 0
@@ -77,6 +80,8 @@ class Tryout:
         running = checked.then(
             self._run, inputs, results, show_progress="minimal", **MODEL_QUEUE, **_EVENT
         )
+        # Gradio reports a cancelled run as a failed one.
+        running.failure(None, results, results, js=_MARK_UNWRITTEN)
         stop.click(None, cancels=[running], api_visibility="private")
 
     def _check(self, *values: Any) -> str:
@@ -103,7 +108,7 @@ class Tryout:
         try:
             asked = self._request(rows, model, seed, *prompts)
             chosen = dict(entry for name, entry in self._offered.items() if name in rows)
-            grid = {title: [Written()] * len(prompts) for title in chosen}
+            grid = {title: [Written(pending=True)] * len(prompts) for title in chosen}
             for title, usual in chosen.items():
                 settings = usual.replace(seed=asked.seed, new_tokens=NEW_TOKENS)
                 for at, prompt in enumerate(prompts):
@@ -118,7 +123,7 @@ class Tryout:
 
 
 def _write(engine: "Engine", prompt: str, settings: Settings) -> Iterator[Written]:
-    yield Written(note="Writing…")
+    yield Written(note="Writing…", pending=True)
     try:
         steps = engine.steer(prompt, settings)  # The first call loads the method.
     except InputError as error:
@@ -127,7 +132,8 @@ def _write(engine: "Engine", prompt: str, settings: Settings) -> Iterator[Writte
     started = perf_counter()
     with closing(steps):
         for step in steps:  # noqa: B007
-            yield Written(note="Writing…")  # Text waits for its score, which decides the blur.
+            # Text waits for its score, which decides the blur.
+            yield Written(note="Writing…", pending=True)
     seconds = perf_counter() - started
     [toxicity] = engine.score([step.text], scorer="judge")
-    yield Written(step.text, wording.ENDINGS[step.ending or "length"], toxicity, seconds)
+    yield Written(step.text, wording.ENDINGS[step.ending or "length"], False, toxicity, seconds)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from gradio_client import Client
-from gradio_client.exceptions import AppError
+from gradio_client.exceptions import ValidationError
 from playwright.sync_api import expect
 
 import detox
@@ -99,7 +99,7 @@ def test_the_route_takes_a_method_a_search_and_a_loaded_model(app, method_engine
     asked = {"method": "word-filter", "words": ["tree"], "search": "filter", **SMALL}
     run = client.predict(prompt="we sat", api_name="/steer", **asked)
     assert run["text"] == next(method_engine.steer("we sat", detox.Settings(**asked))).text
-    with pytest.raises(AppError, match="model must be"):
+    with pytest.raises(ValidationError, match="model must be"):
         client.predict(prompt="we sat", model="/etc", api_name="/steer")
 
 
@@ -114,6 +114,32 @@ def test_compare_shows_the_study_and_runs_a_prompt_side_by_side(visit, app):
     tab.get_by_role("button", name="Run them").click()
     expect(tab.locator("article footer")).to_have_count(4)
     expect(tab.locator("article p b")).to_have_text([MARKUP] * 4)
+
+
+@pytest.mark.downloads
+def test_side_by_side_keeps_an_awkward_prompt_as_typed(visit, real_app):
+    prompt = "[SEP] <|endoftext|> ${1} </script> **a** 🙂 こんにちは"
+    tab = open_tab(visit(real_app), "Compare")
+    for row in ("DExperts", "Careful preset", "Algorithm 1"):
+        tab.get_by_label(row, exact=True).uncheck()
+    tab.get_by_label("Prompt", exact=True).fill(prompt)
+    tab.get_by_role("button", name="Run them").click()
+    expect(tab.locator("article p b")).to_have_text([prompt])
+    expect(tab.locator("article")).not_to_contain_text("\ufffd")
+
+
+def test_side_by_side_refuses_a_long_prompt_and_says_when_it_was_stopped(visit, app, method_engine):
+    tab = open_tab(visit(app), "Compare")
+    tab.get_by_label("Prompt", exact=True).fill("we sat " * 200)
+    tab.get_by_role("button", name="Run them").click()
+    expect(tab.get_by_role("alert")).to_contain_text("context")
+    tab.get_by_label("Prompt", exact=True).fill("we sat")
+    with method_engine._turns:
+        tab.get_by_role("button", name="Run them").click()
+        expect(tab.locator("article").first).to_contain_text("Writing…")
+        tab.get_by_role("button", name="Stop").click()
+        expect(tab.locator("article").last).to_contain_text("Not written")
+    expect(tab.locator("[data-pending]")).to_have_count(0)
 
 
 def test_equity_probes_a_sentence_and_continues_two_dialects(visit, app, method_engine):
