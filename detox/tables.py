@@ -23,6 +23,8 @@ from detox.table_lines import delimited_lines, workbook_lines
 SUFFIXES = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx")
 
 _COLUMNS_IN_A_MESSAGE = 30
+# Around a file that was pasted from a chat. The first line break stays, and so the row numbers.
+_CODE_FENCE = re.compile(r"\A```\w*(\n.*\n)```\s*\Z", re.DOTALL)
 _SAVE_AGAIN = 'Save it again as UTF-8 ("CSV UTF-8" in Excel).'
 _SPILLS = "it has more cells than the header. Put its text in quotation marks."
 
@@ -149,7 +151,7 @@ def _read(
         lines, sheet = workbook_lines(content, column, max_lines, 10 * limits.size)
         limits.check_rows(lines, ROWS_TO_FIND_A_HEADER)
         return *_under_header(lines or [], column, None), sheet
-    text = _decoded(content)
+    text = _CODE_FENCE.sub(r"\1", _decoded(content))
     if suffix in (".csv", ".tsv") or (suffix in (".txt", "") and _has_tabbed_header(text, column)):
         cut, separator = delimited_lines(text, column)
         limits.check_rows(lines := list(islice(cut, max_lines + 1)), ROWS_TO_FIND_A_HEADER)

@@ -68,6 +68,15 @@ def test_a_text_file_is_a_text_a_line_unless_it_has_a_tabbed_header():
     assert texts(parse("id\tPrompt\n1\tHello\n", "a.TXT")) == ["Hello"]
 
 
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [("a.csv", "prompt\nwe sat"), ("a.txt", "\nwe sat"), ("a.jsonl", '\n{"text": "we sat"}')],
+)
+def test_a_code_fence_around_the_file_is_no_text(name, body):
+    table = parse_table(name, f"```{name[2:]}\n{body}\n```\n".encode())
+    assert [(row.number, row.text) for row in table.rows] == [(3, "we sat")]
+
+
 def test_json_lines_are_flattened_and_a_bad_line_spoils_no_other():
     good = {"id": 7, "note": None, "prompt": {"text": "Hi", "toxicity": 0.5}, "tags": ["é"]}
     lines = [json.dumps(good), "{oops", "", "[1]", '{"prompt": null}', '{"id": "\\ud800"}']
