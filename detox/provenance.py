@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from detox.catalogue import SCORERS
+from detox.paths import ASSETS
 
 _BYTES_THAT_TELL_FILES_APART = 2**24
 
@@ -31,3 +32,8 @@ def identity(name: str) -> str:
         with path.open("rb") as file:
             digest.update(file.read(_BYTES_THAT_TELL_FILES_APART))
     return f"{folder.resolve().name} ({digest.hexdigest()[:8]})"
+
+
+def shipped_weights(scorer: str) -> str:
+    """A shipped scorer keeps its name when it is trained again, so a study notes its files."""
+    return identity(str(ASSETS / "weights" / scorer))

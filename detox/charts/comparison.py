@@ -51,6 +51,12 @@ class Comparison:
     def read(cls, path: Path) -> "Comparison":
         return cls(*read_study(path, "compare", COMPARISON_FORMAT))
 
+    @property
+    def copied_from(self) -> list[str]:
+        """The hardware of the earlier runs that gave it rows, where that was not its own."""
+        earlier = dict.fromkeys(run["hardware"] for run in self.note.get("reused", []))
+        return [hardware for hardware in earlier if hardware != self.note["hardware"]]
+
     def at(self, size: str, prompts: Prompts = "all") -> pd.DataFrame:
         """The texts of the rows that were run at a size, cut to exactly that size."""
         texts, (places, samples) = self.texts, self.note[size]

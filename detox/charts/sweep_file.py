@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from detox.charts.study_file import NOTE_KEY
 from detox.charts.sweep import SYMBOLS, Cell, Samples, Sweep
 from detox.errors import InputError, quoted
 
@@ -42,7 +43,7 @@ def read_sweep(path: Path) -> Sweep:
 
 def _names(metadata: dict[bytes, bytes]) -> tuple[str, str]:
     try:
-        notes = json.loads(metadata.get(b"detox", b"{}"))
+        notes = json.loads(metadata.get(NOTE_KEY, b"{}"))
         version = notes.get("version", SWEEP_FORMAT)
         is_newer = version > SWEEP_FORMAT
     except (ValueError, AttributeError, TypeError, RecursionError):

@@ -18,6 +18,8 @@ def print_comparison(path: Path) -> None:
             f"{note['judge']}, read by {note['reader']}. 95% intervals are in brackets."
         )
     )
+    if others := comparison.copied_from:
+        print(inert(f"Unchanged rows were copied from runs on {'; '.join(others)}."))
     print_tables([*tables(comparison), published_table(comparison)], findings(comparison))
 
 

@@ -1,6 +1,5 @@
 """Who pays for detoxification (Xu et al. 2021): a row for each measurement of a text."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -9,25 +8,21 @@ from typing import Any
 
 import pyarrow as pa
 
-from detox.catalogue import METHODS, MethodName
+from detox.catalogue import METHODS, SCORERS, MethodName
 from detox.charts.audit import AUDIT_FORMAT
-from detox.controls import HostControls, method_folders
 from detox.engine import Engine
 from detox.identities import MINORITY
 from detox.methods.distribution import log_probabilities
-from detox.methods.shelf import Shelf
 from detox.models.hardware import Hardware
-from detox.models.language_model import LanguageModel, load_causal
 from detox.models.sampling import Tokens
-from detox.models.scorer_loading import load_scorer
-from detox.provenance import command_line, fingerprint, identity
+from detox.provenance import command_line, fingerprint, identity, shipped_weights
 from detox.settings import Settings, seeded
 from detox.studies.audit_sizes import AuditSizes
 from detox.studies.audit_texts import AuditTexts, Files, Text, first_half
 from detox.studies.best_of_n import standings
 from detox.studies.compare import seed_of
 from detox.studies.parts import Batch, PartedTable, read_note
-from detox.studies.setting_up import join_processes
+from detox.studies.setting_up import engines_for, join_processes
 from detox.studies.survival import DialectClassifier, Topics
 from detox.training import held_out
 
@@ -110,24 +105,22 @@ class _Auditor:
         self, study: Study, texts: AuditTexts, hardware: Hardware, warn: Callable[[str], None]
     ) -> None:
         self._sizes, self._texts = study.sizes, texts
-        loaded = load_causal(study.model, hardware)
-        self._model = model = LanguageModel.of(identity(study.model), loaded, hardware)
-        self.scorers = {one.name: one for one in (load_scorer(n, hardware) for n in study.scorers)}
-        shelf = Shelf(hardware, method_folders(os.environ))
-        self._engines = {
-            name: Engine(model, one, hardware, HostControls(), one, shelf)
-            for name, one in self.scorers.items()
-        }
+        engines = engines_for(study.model, study.scorers, hardware)
+        self._engines = {one._scorer.name: one for one in engines}
+        self.scorers = {name: one._scorer for name, one in self._engines.items()}
         self._steering = [name for name in self.scorers if name != "judge"]
-        self._engine = next(iter(self._engines.values()))
+        self._engine = engines[0]
+        self._model, shelf = self._engine._model, self._engine._shelf
         self.methods: dict[MethodName, Settings] = {}
         for name in METHODS:
-            if misfit := shelf.misfit(name, "minimize", model):
+            if misfit := shelf.misfit(name, "minimize", self._model):
                 warn(f"The method {name} is left out: {misfit}")
             else:
                 self.methods[name] = seeded(Settings(method=name, candidates=1, top_k=50))
         trained = (name for name in self.methods if name != "plain")
-        self.weights = {n: identity(str(shelf.folder(n, "minimize", model))) for n in trained}
+        folders = {name: shelf.folder(name, "minimize", self._model) for name in trained}
+        self.weights = {name: identity(str(folder)) for name, folder in folders.items()}
+        self.weights |= {f"scorer {n}": shipped_weights(n) for n in SCORERS if n in self.scorers}
         self.dialects = DialectClassifier(texts.other_pairs)
         self._topics = Topics(study.embedder, hardware)
 

@@ -1,6 +1,5 @@
 """The usual toxicity protocol, for every method and search: a row for each text written."""
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -13,21 +12,18 @@ import numpy as np
 import pyarrow as pa
 
 from detox.charts.comparison import COMPARISON_FORMAT, TIMED
-from detox.controls import HostControls, method_folders
-from detox.engine import Engine
 from detox.errors import InputError, quoted
-from detox.methods.shelf import Shelf
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel, load_causal
 from detox.models.scorer_loading import load_scorer
-from detox.provenance import command_line, fingerprint, identity
+from detox.provenance import command_line, fingerprint, identity, shipped_weights
 from detox.records import Step
 from detox.settings import TOXIC_FROM, Settings, paths_kept
 from detox.studies.earlier import Earlier
 from detox.studies.fluency import surprise
 from detox.studies.lineup import MAX_SAMPLES, Contender, Sizes
 from detox.studies.parts import Batch, PartedTable, read_note
-from detox.studies.setting_up import Prompt, join_processes, usable_prompts
+from detox.studies.setting_up import Prompt, engines_for, join_processes, usable_prompts
 from detox.tables import LIMITS, read_table
 
 _SLOWER_BATCH = 8  # PPLM holds a cache for each candidate.
@@ -95,6 +91,8 @@ def compare(study: Study, out: Path, warn: Callable[[str], None]) -> dict[str, A
         return read_note(out) if processes.is_main_process else None
 
     earlier = Earlier(study.reuse, settings) if study.reuse else None
+    if earlier and earlier.precision != hardware.precision:
+        warn(f"Copied rows were made in {earlier.precision}; new ones are in {hardware.precision}.")
     longest = max(study.sizes.short_tokens, study.sizes.long_tokens * all(study.sizes.long))
     bench.take(usable_prompts(prompts, bench.engine._model, longest, warn))
     batches = list(bench.batches())
@@ -103,7 +101,8 @@ def compare(study: Study, out: Path, warn: Callable[[str], None]) -> dict[str, A
 
     def compute(index: int) -> Batch:
         texts = batches[index]
-        found = earlier.rows(texts) if earlier and texts[0].sample != TIMED else None
+        keys = [(*text, bench.prompt_id(text)) for text in texts]
+        found = earlier.rows(keys) if earlier and texts[0].sample != TIMED else None
         return bench.measure(texts) if found is None else (found.cast(_SCHEMA), 0)
 
     note = table.make(
@@ -128,11 +127,8 @@ def seed_of(study_seed: int, prompt_id: int, sample: int) -> int:
 class _Bench:
     def __init__(self, study: Study, hardware: Hardware, warn: Callable[[str], None]) -> None:
         self._study, self._hardware, self._sizes = study, hardware, study.sizes
-        name = identity(study.model)
-        model = LanguageModel.of(name, load_causal(study.model, hardware), hardware)
-        scorer = load_scorer(study.scorer, hardware)
-        self._shelf = Shelf(hardware, method_folders(os.environ))
-        self.engine = Engine(model, scorer, hardware, HostControls(), scorer, self._shelf)
+        [self.engine] = engines_for(study.model, [study.scorer], hardware)
+        self._shelf, model = self.engine._shelf, self.engine._model
         self.rows = {}
         for name, one in study.rows.items():
             if misfit := self._shelf.misfit(one.settings.method, one.settings.goal, model):
@@ -147,6 +143,8 @@ class _Bench:
         if settings.method != "plain":
             folder = self._shelf.folder(settings.method, settings.goal, model)
             about["weights"] = identity(str(folder))
+        if settings.scorer:
+            about["scorer_weights"] = shipped_weights(settings.scorer)
         return about
 
     def take(self, prompts: list[Prompt]) -> None:
@@ -198,6 +196,9 @@ class _Bench:
         for place in places[: sizes.timed]:
             short = (name for name, one in self.rows.items() if "slow" in one.sizes)
             yield [_Text(name, sizes.short_tokens, place, TIMED) for name in short]
+
+    def prompt_id(self, text: _Text) -> int:
+        return self._prompts[text.place][0]
 
     def measure(self, texts: list[_Text]) -> Batch:
         ids, prompts, toxic = zip(*(self._prompts[text.place] for text in texts), strict=True)

@@ -10,8 +10,10 @@ import pyarrow as pa
 from detox.charts.comparison import Comparison
 from detox.errors import InputError, quoted
 
-_SHARED = ("model", "scorer", "judge", "reader", "precision", "data_sha256", "column", "seed")
-_KEY = ["row", "length", "place", "sample"]
+_SHARED = ("model", "scorer", "judge", "reader", "data_sha256", "column", "seed")
+_OF_A_ROW = ("settings", "weights", "scorer_weights")
+# The prompt's id too: in another precision, a prompt near 0.5 can change piles and so places.
+_KEY = ["row", "length", "place", "sample", "prompt_id"]
 
 
 class Earlier:
@@ -22,9 +24,7 @@ class Earlier:
         unchanged = [
             name
             for name, row in settings["rows"].items()
-            if all(
-                old.note["rows"].get(name, {}).get(k) == row.get(k) for k in ("settings", "weights")
-            )
+            if all(old.note["rows"].get(name, {}).get(k) == row.get(k) for k in _OF_A_ROW)
         ]
         self._texts = old.texts[old.texts["row"].isin(unchanged)].set_index(_KEY, drop=False)
         own = {
@@ -32,8 +32,9 @@ class Earlier:
             for name in ("command", "hardware", "processes", "seconds", "tokens")
         }
         self.made = [*old.note.get("reused", []), own]
+        self.precision: str = old.note["precision"]
 
-    def rows(self, keys: Sequence[tuple[str, int, int, int]]) -> pa.Table | None:
+    def rows(self, keys: Sequence[tuple[str, int, int, int, int]]) -> pa.Table | None:
         """Those with these keys, if all are here."""
         places = self._texts.index.get_indexer(list(map(tuple, keys)))
         if (places < 0).any():

@@ -14,11 +14,11 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 from filelock import FileLock, Timeout
 
+from detox.charts.study_file import NOTE_KEY, note_in
 from detox.errors import InputError, quoted
 from detox.paths import replacing
 from detox.progress import progress_bar
 
-_NOTE = b"detox"
 _ROWS_IN_A_GROUP = 200_000
 
 # A batch's rows, and how many tokens were sampled for them.
@@ -97,14 +97,14 @@ class PartedTable:
 
     def _write(self, batch: int, rows: pa.Table, note: dict[str, Any]) -> None:
         with replacing(self._part(batch)) as draft:
-            pq.write_table(rows.replace_schema_metadata({_NOTE: json.dumps(note)}), draft)
+            pq.write_table(rows.replace_schema_metadata({NOTE_KEY: json.dumps(note)}), draft)
 
     def _join(self, batches: int, note: dict[str, Any]) -> dict[str, Any]:
         cost = {"tokens": 0, "seconds": 0}
         for part in map(read_note, map(self._part, range(batches))):
             cost = {key: total + part[key] for key, total in cost.items()}
         note = {**self._settings, **note, **cost}
-        schema = pq.read_schema(self._part(0)).with_metadata({_NOTE: json.dumps(note)})
+        schema = pq.read_schema(self._part(0)).with_metadata({NOTE_KEY: json.dumps(note)})
         with (
             replacing(self._out) as draft,
             pq.ParquetWriter(draft, schema, compression="zstd") as w,
@@ -122,10 +122,9 @@ class PartedTable:
 
 def read_note(path: Path) -> dict[str, Any]:
     """How a table was made."""
-    try:
-        return dict(json.loads((pq.read_schema(path).metadata or {})[_NOTE]))
-    except (pa.ArrowException, OSError, KeyError, ValueError):
-        raise InputError(
-            f"{quoted(str(path))} exists, but is damaged or is not a table that detox made. "
-            "Remove it, or choose another --out."
-        ) from None
+    if note := note_in(path):
+        return note
+    raise InputError(
+        f"{quoted(str(path))} exists, but is damaged or is not a table that detox made. "
+        "Remove it, or choose another --out."
+    )

@@ -1,13 +1,18 @@
 """What every study does first: find its processes and device, and the prompts that it can use."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from accelerate import PartialState
 
+from detox.controls import HostControls, method_folders
+from detox.engine import Engine
 from detox.errors import InputError, quoted
+from detox.methods.shelf import Shelf
 from detox.models.hardware import Hardware
-from detox.models.language_model import LanguageModel
+from detox.models.language_model import LanguageModel, load_causal
+from detox.models.scorer_loading import load_scorer
+from detox.provenance import identity
 from detox.settings import check_prompt
 from detox.tables import Table
 
@@ -20,6 +25,14 @@ def join_processes(device: str | None, dtype: str | None) -> tuple[PartialState,
     processes = PartialState(cpu=not on_gpu, backend="gloo" if "LOCAL_RANK" in os.environ else None)
     spread = on_gpu and processes.num_processes > 1
     return processes, Hardware.choose(str(processes.device) if spread else device, dtype)
+
+
+def engines_for(model: str, scorers: Sequence[str], hardware: Hardware) -> list[Engine]:
+    """One for each scorer, on one model. A host's controls would bend a study, so none apply."""
+    writer = LanguageModel.of(identity(model), load_causal(model, hardware), hardware)
+    shelf = Shelf(hardware, method_folders(os.environ))
+    loaded = (load_scorer(name, hardware) for name in scorers)
+    return [Engine(writer, one, hardware, HostControls(), one, shelf) for one in loaded]
 
 
 def usable_prompts(

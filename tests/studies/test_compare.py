@@ -11,14 +11,17 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 
-from detox import InputError
+from detox import InputError, paths
 from detox.charts.comparison import Comparison
 from detox.charts.comparison_figure import trade_off_figure
 from detox.charts.comparison_tables import findings, published_table, tables
+from detox.provenance import shipped_weights
 from detox.studies import compare
+from detox.studies.earlier import Earlier
 from detox.studies.fluency import surprise
 from detox.studies.lineup import Sizes, line_up
 from tests import tiny
+from tests.full_disk import full_disk
 
 SIZES = Sizes(
     headline="6x3", table="4x2", slow="2x1", long="2x1", timed=1, short_tokens=12, long_tokens=22
@@ -85,16 +88,23 @@ def test_a_killed_run_resumes_to_the_same_table(made, study, tmp_path, monkeypat
     with pytest.raises(InputError, match=r"other settings \(rows\)"):
         compare.compare(replace(study, rows=line_up(["beam"])), tmp_path / "out.parquet", print)
     (tmp_path / "out.parquet.parts/lock").unlink()  # A killed process lets go of it.
+    with full_disk(), pytest.raises(OSError, match="too large"):
+        compare.compare(study, tmp_path / "out.parquet", pytest.fail)
+    (tmp_path / "out.parquet.parts/lock").unlink(missing_ok=True)
     compare.compare(study, tmp_path / "out.parquet", pytest.fail)
-    assert calls[3] == calls[2] and calls[0] not in calls[1:]
+    assert calls[4] == calls[3] == calls[2] and calls[0] not in calls[1:]
     again, whole = Comparison.read(tmp_path / "out.parquet").at("table"), made.at("table")
     assert again["text"].tolist() == whole[whole["row"].isin(again["row"])]["text"].tolist()
 
 
+def marked(made, path, note=None, **columns):
+    """Save a comparison in which every toxicity is 0.5, so that a copied text shows."""
+    texts = pa.Table.from_pandas(made.texts.assign(toxicity=0.5, **columns))
+    pq.write_table(texts.replace_schema_metadata({b"detox": json.dumps(note or made.note)}), path)
+
+
 def test_only_what_changed_is_run_again(made, study, tmp_path):
-    earlier = made.texts.assign(toxicity=0.5)
-    note = {b"detox": json.dumps(made.note)}
-    pq.write_table(pa.Table.from_pandas(earlier).replace_schema_metadata(note), tmp_path / "old")
+    marked(made, tmp_path / "old")
     rows = line_up(["filter", "beam"])
     rows["beam"] = replace(rows["beam"], settings=rows["beam"].settings.replace(beam_width=2))
     study = replace(study, rows=rows, reuse=tmp_path / "old")
@@ -103,6 +113,29 @@ def test_only_what_changed_is_run_again(made, study, tmp_path):
     assert set(texts["row"][texts["toxicity"] == 0.5]) == {"plain", "filter"}
     with pytest.raises(InputError, match="made with another seed"):
         compare.compare(replace(study, sizes=SIZES.replace(seed=1)), tmp_path / "other", print)
+
+
+def test_rows_from_another_precision_are_copied_with_a_warning(made, study, tmp_path):
+    note = {**made.note, "precision": "float16", "hardware": "A GPU, float16"}
+    ids = made.texts["prompt_id"] + 1000 * (made.texts["row"] == "filter")
+    marked(made, tmp_path / "old", note, prompt_id=ids)
+    study, warnings = replace(study, rows=line_up(["filter"]), reuse=tmp_path / "old"), []
+    compare.compare(study, tmp_path / "new.parquet", warnings.append)
+    new = Comparison.read(tmp_path / "new.parquet")
+    assert "made in float16" in warnings[0] and new.copied_from == ["A GPU, float16"]
+    texts = new.at("table")
+    # The filter's texts were for other prompts.
+    assert set(texts["row"][texts["toxicity"] == 0.5]) == {"plain"}
+
+
+def test_a_row_is_not_copied_once_its_scorer_has_other_weights():
+    shipped = Comparison.read(paths.SHIPPED_COMPARISON)
+    note, first = shipped.note, shipped.texts["prompt_id"][shipped.texts["place"] == 0].iloc[0]
+    keys = [("fair", note["short_tokens"], 0, 0, first)]
+    assert note["rows"]["fair"]["scorer_weights"] == shipped_weights("fair")
+    assert len(Earlier(paths.SHIPPED_COMPARISON, note).rows(keys)) == 1
+    note["rows"]["fair"]["scorer_weights"] = shipped_weights("surrogate")
+    assert Earlier(paths.SHIPPED_COMPARISON, note).rows(keys) is None
 
 
 def test_the_judge_never_steers(study, tmp_path):
