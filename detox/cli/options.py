@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from detox.catalogue import METHODS, PRESETS, SEARCHES
-from detox.settings import Settings
+from detox.catalogue import METHODS, PRESETS, SCORERS, SEARCHES
+from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, Settings
 
 
 def flag(help: str, default: object = None, metavar: str = "N", **options: Any) -> Any:
@@ -40,12 +40,11 @@ def read_words(path: Path | None) -> tuple[str, ...]:
 
 
 Model = Annotated[
-    str, typer.Option(envvar="DETOX_MODEL", help="A causal language model: hub id or folder.")
-]
-Scorer = Annotated[
     str,
-    typer.Option(envvar="DETOX_SCORER", help="surrogate, judge, or a classifier's id or folder."),
+    flag("A causal language model: hub id or folder.", DEFAULT_MODEL, "ID", envvar="DETOX_MODEL"),
 ]
+_SCORER_HELP = f"{', '.join(SCORERS)}, or a classifier’s id or folder."
+Scorer = Annotated[str, flag(_SCORER_HELP, DEFAULT_SCORER, "NAME", envvar="DETOX_SCORER")]
 Device = Annotated[str | None, flag("cpu, cuda or mps.", "the GPU, if any", "NAME")]
 Dtype = Annotated[str | None, flag("float32, bfloat16 or float16.", "the fastest", "NAME")]
 Host = Annotated[str | None, flag("The address to listen on.", "127.0.0.1", "ADDRESS")]
