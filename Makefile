@@ -6,8 +6,9 @@ BIN := .venv/bin
 run: .venv/.installed
 	$(BIN)/detox serve --open
 
+# Tiny models gain nothing from a second thread, so the second core gets a second process.
 test: .venv/.dev-installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .
