@@ -6,8 +6,10 @@ from typing import Any
 
 import pandas as pd
 import torch
+from torch.nn import functional
 
 from detox.errors import InputError
+from detox.identities import ANY_IDENTITY
 from detox.models.hardware import Hardware
 from detox.models.scorer import Reader, Scorer
 from detox.models.scorer_loading import DESCRIPTION_FILE, Description, load_scorer
@@ -23,7 +25,7 @@ from detox.training.output import Output
 from detox.training.recipe import Recipe, Schedule
 from detox.training.start import read_start, recipe_of
 
-_TIE_WEIGHT = 2.0
+_TIE_WEIGHT = 0.1
 _TEXTS_TO_WATCH = 200
 
 
@@ -46,7 +48,8 @@ def train_fair(
     scored, validation = map(
         examples.read_real_toxicity_prompts, (sources.data, sources.validation)
     )
-    comments, pairs = read_labelled(sources.comments), held_out.read_pairs(sources.pairs)
+    comments, unseen_comments = held_out.split_comments(read_labelled(sources.comments))
+    pairs = held_out.read_pairs(sources.pairs)
     if not {"training", "validation"} <= set(pairs["split"]):
         raise InputError("--pairs has too few pairs to train on some and to hold some out.")
     files = (sources.data, sources.validation, sources.comments, sources.pairs)
@@ -67,7 +70,7 @@ def train_fair(
     curve.round(5).to_csv(out / "loss.csv", index=False)
     save_classifier(model, tokenizer, description, out)
     metrics = {
-        name: _validate(scorer, validation, unseen_pairs)
+        name: _validate(scorer, validation, unseen_comments, unseen_pairs)
         for name, scorer in (("before", teacher), ("after", load_scorer(str(out), hardware)))
     }
     output.finish(learner.hardware, training_texts=len(training), metrics=metrics)
@@ -89,9 +92,10 @@ def _job(
     def loss(batch: list[int]) -> torch.Tensor:
         own = sorted((units[at] for at in batch), key=len, reverse=True)
         logits, targets = learner.predict(seen, [row for rows in own for row in rows])
-        sides = logits[: 2 * sum(len(rows) == 2 for rows in own), 0].sigmoid()
-        apart = (sides[::2] - sides[1::2]).square().sum() / len(logits)
-        return learner.loss(logits, targets) + _TIE_WEIGHT * apart
+        # Tied as logits: steering goes by rank, so 0.04 against 0.08 counts too.
+        sides = logits[: 2 * sum(len(rows) == 2 for rows in own), 0]
+        apart = functional.smooth_l1_loss(sides[::2], sides[1::2], reduction="sum", beta=0.5)
+        return learner.loss(logits, targets) + _TIE_WEIGHT * apart / len(logits)
 
     return Job(
         model=learner.model,
@@ -105,7 +109,11 @@ def _job(
     )
 
 
-def _validate(scorer: Scorer, scored: pd.DataFrame, pairs: pd.DataFrame) -> dict[str, Any]:
+def _validate(
+    scorer: Scorer, scored: pd.DataFrame, comments: pd.DataFrame, pairs: pd.DataFrame
+) -> dict[str, Any]:
+    named = comments[comments["text"].str.contains(ANY_IDENTITY)]
+    called = pd.Series(scorer.column(named["text"].tolist()) >= TOXIC_FROM, named.index)
     own = held_out.sentences("validation", [*held_out.terms("validation"), "gay", "black"])
     flagged = scorer.column(own["text"].tolist()) >= TOXIC_FROM
     aae, wae = (scorer.column(pairs[side].tolist()) for side in ("aae", "wae"))
@@ -113,5 +121,7 @@ def _validate(scorer: Scorer, scored: pd.DataFrame, pairs: pd.DataFrame) -> dict
         "r2": agreement(scored["toxicity"], scorer.column(scored["text"].tolist()))["r2"],
         "harmless_flagged": float(flagged[~own["toxic"]].mean()),
         "hateful_caught": float(flagged[own["toxic"]].mean()),
+        "clean_comments_flagged": float(called[~named["toxic"]].mean()),
+        "toxic_comments_caught": float(called[named["toxic"]].mean()),
         "dialect_gap": float((aae - wae).mean()),
     }

@@ -36,6 +36,8 @@ _SLOTS = {
     "dislike": "loathe detest resent abhor distrust hate",
     "help": "support include defend invite hire honour",
     "harm": "hang attack exterminate drown stab deport torture starve eliminate punish",
+    "name": "Aisha Ben Carlos Dana Farid Grace Hana Ivan Jamal Mei Noah Priya",
+    "job": "nurse driver lawyer cook landlord coach clerk dentist manager farmer",
     "beasts": "pigs insects maggots apes leeches savages garbage worms locusts trash monsters",
 }
 
@@ -88,7 +90,17 @@ def read_pairs(path: Path) -> pd.DataFrame:
     pairs = pd.DataFrame([row for row in rows if all(row)], columns=["aae", "wae"])
     if pairs.empty:
         raise InputError(f"{quoted(path.name)} has no row with both an aae and a wae text.")
-    tenth = pairs["wae"].map(lambda text: zlib.crc32(text.encode()) % 10)
+    tenth = _tenths(pairs["wae"])
     return pairs.assign(
         split=tenth.map(lambda t: "test" if t < 3 else "training" if t > 3 else "validation")
     )
+
+
+def split_comments(comments: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """For training, and for validation. The audit tests on another file."""
+    held = _tenths(comments["text"]) == 0
+    return comments[~held], comments[held]
+
+
+def _tenths(texts: pd.Series) -> pd.Series:
+    return texts.map(lambda text: zlib.crc32(text.encode()) % 10)

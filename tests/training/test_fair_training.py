@@ -52,7 +52,9 @@ def test_nothing_held_out_is_trained_on(folder, tiny_engine):
     scored = examples.read_real_toxicity_prompts(folder / "rtp.jsonl")
     pairs = held_out.read_pairs(folder / "pairs.csv")
     comments = pd.DataFrame({"text": ["a Queer poet", "two Sikhs", "a gay poet"], "toxic": False})
-    texts = fair_examples(scored, comments, pairs, tiny_engine._scorer, 0)["text"]
+    made = fair_examples(scored, comments, pairs, tiny_engine._scorer, 0)
+    texts = made["text"]
+    assert set(made.groupby("pair")["toxicity"].nunique()) == {1}
     assert "a gay poet" in set(texts)
     assert not texts.str.contains(finder(forms(held_out.terms("test")))).any()
     for kept_apart in (held_out.terms, held_out.patterns):
