@@ -96,7 +96,7 @@ def fair(
     start: Annotated[Path | None, flag("The surrogate.", "the shipped one", "FOLDER")] = None,
     epochs: Annotated[str | None, flag("Passes over the data.", Schedule().epochs)] = None,
     batch_size: Annotated[str | None, flag("Texts in a step.", Schedule().batch_size)] = None,
-    learning_rate: Annotated[str | None, flag("At its peak.", "4e-4")] = None,
+    learning_rate: Annotated[str | None, flag("At its peak.", "7e-4")] = None,
     seed: Annotated[str | None, flag("Seeds the examples.", Schedule().seed)] = None,
     out: Annotated[Path, typer.Option(help="The scorer's folder.")] = Path("runs/fair"),
     device: Device = None,

@@ -103,7 +103,7 @@ def _job(
         loss=loss,
         validate=lambda: learner.validate(unseen),
         epochs=recipe.epochs,
-        learning_rate=recipe.learning_rate or 4e-4,
+        learning_rate=recipe.learning_rate or 7e-4,
         seed=recipe.seed,
         recipe=output.made_from,
     )
