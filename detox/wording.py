@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from detox.catalogue import METHODS, SEARCHES
+from detox.catalogue import METHODS, SCORERS, SEARCHES
 from detox.records import Candidate, Run, Step, is_past_threshold, ranking
 from detox.settings import TOXIC_FROM, Settings
 
@@ -32,6 +32,8 @@ def title_of(run: Run) -> str:
     method, search = run.settings.method, run.settings.search
     means = [METHODS[method].title] * (method != "plain")
     means += [SEARCHES[search].title] * (search != "algorithm-1")
+    if run.settings.scorer:
+        means.append(f"Scorer: {SCORERS[run.settings.scorer].title}")
     return " · ".join([titles[kind_of(run)], *means])
 
 

@@ -167,13 +167,14 @@ form.form.addEventListener("click", ({ target }) => {
   if (target.dataset.example) playExample(Number(target.dataset.example), form.settings.goal);
 });
 form.form.addEventListener("change", ({ target }) => {
-  if (target.name !== "goal") return;
+  if (!["goal", "fair"].includes(target.name)) return;
   if (page.hasAttribute("data-waiting")) return form.form.requestSubmit();
   // Someone who has typed a new prompt, or picked another method, is setting up the next run.
   if (!player.focus || form.prompt !== again().prompt) return;
   if (form.fields.method.value !== again().settings.method) return;
-  if (example !== null) return playExample(example, target.value);
-  startRun({ ...again(), settings: { ...again().settings, goal: target.value } });
+  if (example !== null && target.name === "goal") return playExample(example, target.value);
+  const changed = target.name === "goal" ? { goal: target.value } : { scorer: form.fields.scorer.value || null };
+  startRun({ ...again(), settings: { ...again().settings, ...changed } });
 });
 page.querySelector(".dx-file").addEventListener("change", reporting(async ({ target }) => {
   const [file] = target.files;

@@ -4,8 +4,9 @@ class Menus {
   constructor(form, choices) {
     Object.assign(this, { form, fields: form.fields, choices, hidden: [] });
     this.fields.preset.append(make("option", "", { value: "own", textContent: "Your own", disabled: true }));
-    form.form.addEventListener("change", ({ target: { name, value } }) => {
+    form.form.addEventListener("change", ({ target: { name, value, checked } }) => {
       if (name === "method") this.fields.strength.value = "";
+      if (name === "fair") this.fields.scorer.value = checked ? "fair" : "";
       if (name === "preset") form.fill(choices.presets[value]);
       this.refresh();
     });
@@ -28,6 +29,7 @@ class Menus {
     };
     for (const [name, shown] of Object.entries(applies)) fields[name].closest("label").hidden = !shown;
     this.hidden = Object.keys(applies).filter((name) => !applies[name]);
+    fields.fair.checked = fields.scorer.value === "fair";
     fields.strength.placeholder = choices.strengths[method] ?? "";
     fields.preset.value = Object.keys(choices.presets).find((name) => this.matches(name)) ?? "own";
     for (const [name, hints] of Object.entries(choices.hints)) {
