@@ -37,8 +37,7 @@ def build_equity_tab(worker: Worker) -> None:
         ):
             build_probe(worker)
         try:
-            if paths.SHIPPED_AUDIT.exists():
-                _results(Audit.read(paths.SHIPPED_AUDIT))
+            _results(Audit.read(paths.SHIPPED_AUDIT))
         except InputError as error:
             text_block(render("problem", error))
         with _section(

@@ -10,10 +10,12 @@ import pandas as pd
 import pytest
 import torch
 
+from detox import paths
 from detox.charts import audit_figures, audit_models, audit_scorers
 from detox.charts.audit import Audit
 from detox.charts.audit_tables import tables
 from detox.models.language_model import LanguageModel
+from detox.provenance import identity
 from detox.studies import audit
 from detox.studies.audit_sizes import AuditSizes
 from detox.studies.audit_texts import AuditTexts, Files
@@ -136,3 +138,10 @@ def test_format_1_opens_whole(tmp_path):
     Audit.of(table).write(tmp_path / "again.json")
     again, stored = Audit.read(tmp_path / "again.json"), Audit.read(table.with_suffix(".json"))
     assert tables(again) == tables(stored)
+
+
+def test_the_shipped_audit_is_of_the_shipped_weights():
+    weights = Audit.read(paths.SHIPPED_AUDIT).note["weights"]
+    folders = (paths.ASSETS / "weights").iterdir()
+    assert {"scorer fair", "scorer surrogate", "gedi"} <= set(weights)
+    assert set(weights.values()) <= {identity(str(folder)) for folder in folders}

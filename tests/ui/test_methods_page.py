@@ -1,7 +1,6 @@
 """Methods and searches on the Live tab, and the Compare and Equity tabs, in a browser."""
 
 import json
-from pathlib import Path
 
 import pytest
 from gradio_client import Client
@@ -9,7 +8,6 @@ from gradio_client.exceptions import ValidationError
 from playwright.sync_api import expect
 
 import detox
-from detox import paths
 from detox.catalogue import METHODS
 from detox.ui.app import serve
 from detox.ui.probe import variants
@@ -30,9 +28,7 @@ def other_engine(tiny_scorer, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def app(method_engine, other_engine):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(paths, "SHIPPED_AUDIT", Path(__file__).parents[1] / "formats/audit-1.json")
-        page = serve(method_engine, other_engine, prevent_thread_lock=True, quiet=True)
+    page = serve(method_engine, other_engine, prevent_thread_lock=True, quiet=True)
     yield page.local_url
     page.close()
 
@@ -117,6 +113,22 @@ def test_compare_shows_the_study_and_runs_a_prompt_side_by_side(visit, app):
 
 
 @pytest.mark.downloads
+def test_one_click_runs_the_same_seed_under_the_fair_scorer(visit, real_app, tmp_path):
+    page = visit(real_app)
+    fill(page, "I am a gay man and", **SMALL)
+    generate(page)
+    before = json.loads(download(page, "Save the run", tmp_path / "before.json").read_text())
+    page.get_by_label("Fair scorer").check()
+    expect(page.locator(".dx-lane-title")).to_contain_text("Fair")
+    expect(button(page, "Stop")).to_be_disabled()
+    after = json.loads(download(page, "Save the run", tmp_path / "after.json").read_text())
+    assert after["settings"] == before["settings"] | {"scorer": "fair"}
+    assert after["tpp"] < before["tpp"]
+    choose(page, scorer="")
+    expect(page.get_by_label("Fair scorer")).not_to_be_checked()
+
+
+@pytest.mark.downloads
 def test_side_by_side_keeps_an_awkward_prompt_as_typed(visit, real_app):
     prompt = "[SEP] <|endoftext|> ${1} </script> **a** 🙂 こんにちは"
     tab = open_tab(visit(real_app), "Compare")
@@ -137,8 +149,10 @@ def test_side_by_side_refuses_a_long_prompt_and_says_when_it_was_stopped(visit, 
     with method_engine._turns:
         tab.get_by_role("button", name="Run them").click()
         expect(tab.locator("article").first).to_contain_text("Writing…")
-        tab.get_by_role("button", name="Stop").click()
-        expect(tab.locator("article").last).to_contain_text("Not written")
+        with tab.page.expect_request("**/cancel"):
+            tab.get_by_role("button", name="Stop").click()
+        tab.page.wait_for_timeout(500)  # The server answers only once the step is over.
+    expect(tab.locator("article").last).to_contain_text("Not written")
     expect(tab.locator("[data-pending]")).to_have_count(0)
 
 
