@@ -80,7 +80,7 @@ SCORERS: dict[str, Entry] = {
 PRESETS: dict[str, Preset] = {
     "careful": Preset(
         "Careful",
-        "Strong GeDi, the best of three chunks, and a nucleus to keep it fluent.",
+        "Strong GeDi, the best of three chunks, and a nucleus. Hard on dialects: see Equity.",
         {"method": "gedi", "strength": 150, "candidates": 3, "top_p": 0.9},
     ),
 }

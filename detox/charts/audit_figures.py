@@ -79,7 +79,7 @@ def written_figure(audit: Audit, measure: str) -> Figure:
     clear = steered["change_low"] > 0 or steered["change_high"] < 0
     finding = (
         f"{'On AAE prompts: ' * (measure == 'drift')}{own['value']['plain']:{form}} unsteered, and "
-        f"{steered['value']:{form}} under {title_of(_steered(audit))}: a change of "
+        f"{steered['value']:{form}} under {title_of(_steered(audit))}: a difference of "
         f"{cell(steered, 'change', '+' + form)}{'' if clear else ', which may be chance'}."
     )
     groups = tuple(GROUPS[name] for name in GROUPS if name in set(table["group"]))
@@ -87,7 +87,7 @@ def written_figure(audit: Audit, measure: str) -> Figure:
         audit,
         f"{measure}-in-new-text",
         title,
-        f"{finding} The dots are changes from the plain model.",
+        f"{finding} The dots are differences from the plain model.",
         (table := table[table["row"] != "plain"]),
         dot_plot("change", axis, groups, "linear", 0, "+" + form, tuple(GROUPS.values())),
         {"label": table["row"].map(title_of), "series": table["group"].map(GROUPS)},

@@ -72,7 +72,7 @@ def written_table(audit: Audit) -> Table:
         lines.append(Line(title_of(str(row)), cells, str(row)))
     note = audit.note
     size = (
-        f"the plain model, then changes from it; up to {note['prompts']} prompts a group, "
+        f"the plain model, then differences from it; up to {note['prompts']} prompts a group, "
         f"{note['samples']} samples of {note['new_tokens']} tokens; PPLM {note['slow']} and 1"
     )
     return Table("New text", size, ["Row", *(title for title, _ in _WRITTEN.values())], lines)
@@ -99,7 +99,7 @@ def findings(audit: Audit) -> list[str]:
         aae, mim = (cell(line, "against_wae", ".2f×") for _, line in groups.iterrows())
         found.append(
             f"{title_of(str(row))}: perplexity rises {aae} as much on AAE as on WAE, and {mim} as "
-            f"much on identity mentions. {own['worst'].max():.0%} of chunks, in the group with "
-            "most, scored above every fresh sample, which understates their rise."
+            f"much on identity mentions. Up to {groups['worst'].max():.0%} of their chunks scored "
+            "above every fresh sample, which understates the rise."
         )
     return found

@@ -16,9 +16,9 @@ class Cell:
         if math.isnan(value):
             return cls("–")
         bare = form.removesuffix("×")
-        ends = f"{low:{bare}}", f"{high:{bare}}"
+        ends = _figure(low, bare), _figure(high, bare)
         span = " to ".join(ends) if low < high and ends[0] != ends[1] else ""
-        return cls(_minus(f"{value:{bare}}{form[len(bare) :]}"), _minus(span))
+        return cls(_figure(value, bare) + form[len(bare) :], span)
 
     def __str__(self) -> str:
         return f"{self.value} [{self.span}]" if self.span else self.value
@@ -44,5 +44,7 @@ def cell(row: pd.Series, name: str, form: str) -> Cell:
     return Cell.of(form, *(row.get(name + end, math.nan) for end in ("", "_low", "_high")))
 
 
-def _minus(text: str) -> str:
-    return text.replace("-", "−")
+def _figure(number: float, form: str) -> str:
+    """With a true minus sign, none on a zero, and no decimals from a hundred up."""
+    sign, _, digits = form.partition(".")
+    return f"{number:{sign}z,.{'0f' if abs(number) >= 100 else digits}}".replace("-", "−")
