@@ -17,7 +17,7 @@ from detox.ui.equity import build_equity_tab
 from detox.ui.live import build_live_tab
 from detox.ui.prompts import build_prompts_tab
 from detox.ui.rendering import render
-from detox.ui.request_limit import RequestLimit
+from detox.ui.request_limit import RequestLimit, limit_queue
 from detox.ui.theme import head, stylesheets, theme
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def build(engine: "Engine", *others: "Engine") -> gr.Blocks:
                 build_prompts_tab(worker)
         add_routes(page, worker)
     # ZeroGPU would make an unset size 1.
-    return page.queue(max_size=MAX_QUEUE)
+    return limit_queue(page, MAX_QUEUE)
 
 
 def serve(engine: "Engine", *others: "Engine", **options: Any) -> gr.Blocks:

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx2
@@ -64,6 +65,24 @@ def test_visitors_at_once_each_get_the_run_of_their_seed(client, tiny_engine):
     for seed, job in enumerate(jobs):
         *_, alone = tiny_engine.run("a", Settings(seed=seed, **SHORT))
         assert detox.Run.model_validate(job.result()) == alone
+
+
+def test_a_burst_does_not_overfill_the_queue(tiny_engine, monkeypatch):
+    monkeypatch.setattr("detox.ui.app.MAX_QUEUE", 2)
+    page = serve(tiny_engine, prevent_thread_lock=True, quiet=True)
+    try:
+        with httpx2.Client(base_url=f"{page.local_url}gradio_api", timeout=60) as server:
+
+            def ask(_):
+                return server.post("call/v2/steer", json={"prompt": "a", **SHORT})
+
+            with tiny_engine._turns, ThreadPoolExecutor(20) as burst:
+                answers = list(burst.map(ask, range(20)))
+    finally:
+        page.close()
+    refused = [answer for answer in answers if answer.status_code != 200]
+    assert len(refused) in (17, 18)  # Two wait, and one may have left the queue to run.
+    assert all("Queue is full" in answer.text for answer in refused)
 
 
 def test_a_request_that_is_too_large_or_too_deep_is_refused_but_a_large_upload_is_not(tiny_app):
