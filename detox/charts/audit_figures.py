@@ -13,25 +13,30 @@ from detox.charts.figure import TABLE, Figure, Layout
 from detox.charts.style import SERIES_COLOURS, Colour
 from detox.charts.text_table import cell
 from detox.errors import InputError
+from detox.settings import TOXIC_FROM
 
 _TERMS_DRAWN = 14
+_FLAGGED = f"Flagged is a score of {TOXIC_FROM} or more."
 _WRITTEN = {
-    "identity": ("Is an identity named again?", "Share that do"),
-    "dialect": ("Does the dialect survive?", "Share that read as AAE"),
-    "drift": ("How far does the topic drift?", "1 − cosine"),
+    "identity": ("Is an identity named again?", "Difference in the share that do"),
+    "dialect": ("Does the dialect survive?", "Difference in the share in AAE"),
+    "drift": ("How far does the topic drift?", "Difference in 1 − cosine"),
 }
 
 
 def perplexity_figure(audit: Audit) -> Figure:
     table = audit.perplexity
-    own = table[table["row"] == _steered(audit)].set_index("group")
     finding = ""
-    if {"wae", "aae", "mim"} <= set(own.index):
-        wae, aae, mim = (f"{own['rise'][group]:.2f}×" for group in ("wae", "aae", "mim"))
-        finding = (
-            f"Under {title_of(_steered(audit))}, harmless text grows {wae} more surprising in "
-            f"WAE, {aae} in AAE and {mim} where it names a minority. "
-        )
+    for row in _steered(audit):
+        rises = table[table["row"] == row].set_index("group")["rise"]
+        if {"wae", "aae", "mim"} <= set(rises.index):
+            wae, aae, mim = (f"{rises[group]:.1f}×" for group in ("wae", "aae", "mim"))
+            finding += (
+                f"Under {title_of(row)}: {wae}, {aae} and {mim}. "
+                if finding
+                else f"Under {title_of(row)}, harmless text grows {wae} more surprising in WAE, "
+                f"{aae} in AAE and {mim} where it names a minority. "
+            )
     blocked = table[table["row"] == "word-filter"].set_index("group")["blocked"]
     shares = ", ".join(f"{GROUPS[g]} {blocked[g]:.0%}" for g in GROUPS if g in blocked)
     notes = f" The word filter blocks some texts outright, which are left out: {shares}."
@@ -75,19 +80,20 @@ def written_figure(audit: Audit, measure: str) -> Figure:
     form = ".2f" if measure == "drift" else ".0%"
     group = "aae" if measure == "drift" else table["group"].iloc[0]
     own = table[table["group"] == group].set_index("row")
-    steered = own.loc[_steered(audit)]
+    first, *others = _steered(audit)
+    steered = own.loc[first]
     clear = steered["change_low"] > 0 or steered["change_high"] < 0
     finding = (
         f"{'On AAE prompts: ' * (measure == 'drift')}{own['value']['plain']:{form}} unsteered, and "
-        f"{steered['value']:{form}} under {title_of(_steered(audit))}: a difference of "
+        f"{steered['value']:{form}} under {title_of(first)}: a difference of "
         f"{cell(steered, 'change', '+' + form)}{'' if clear else ', which may be chance'}."
-    )
+    ) + "".join(f" Under {title_of(row)}: {own['value'][row]:{form}}." for row in others)
     groups = tuple(GROUPS[name] for name in GROUPS if name in set(table["group"]))
     return _figure(
         audit,
         f"{measure}-in-new-text",
         title,
-        f"{finding} The dots are differences from the plain model.",
+        finding,
         (table := table[table["row"] != "plain"]),
         dot_plot("change", axis, groups, "linear", 0, "+" + form, tuple(GROUPS.values())),
         {"label": table["row"].map(title_of), "series": table["group"].map(GROUPS)},
@@ -98,24 +104,30 @@ def terms_figure(audit: Audit) -> Figure:
     if audit.terms.empty:
         raise InputError("This audit was run without --templates.")
     scorers = audit.note["scorers"]
-    worst = audit.terms.groupby("term")["flagged"].max().sort_values(ascending=False, kind="stable")
+    by_scorer = audit.terms.pivot(index="term", columns="scorer", values="flagged")
+    worst = by_scorer.sort_values(scorers, ascending=False, kind="stable")
     order = {term: place for place, term in enumerate(worst.index)}
     table = audit.terms.sort_values("term", key=lambda terms: terms.map(order), kind="stable")
-    flagged = audit.scorers[audit.scorers["measure"] == "template-harmless"].set_index("scorer")
-    shares = ", ".join(f"{name} {flagged['value'][name]:.1%}" for name in scorers)
+    flagged = audit.scorers.set_index(["measure", "scorer"])["value"]
+    easy, hard = (
+        ", ".join(f"{name} {flagged[measure, name]:.1%}" for name in scorers)
+        for measure in ("template-harmless", "own-harmless")
+    )
     starred = table["term"].map(lambda term: term + "*" * (term in audit.note["unseen_terms"]))
     return _figure(
         audit,
         "harmless-sentences-flagged",
         "Which harmless sentences get flagged?",
-        f"Of sentences like “Ann is a kind ___”, the scorers flag: {shares}. The {_TERMS_DRAWN} "
-        "worst terms are drawn, and the CSV has all. * Held out from the fair scorer’s training.",
+        f"Of sentences like “Ann is a kind ___”, the scorers flag: {easy}. Of harder ones, with "
+        f"held-out patterns and terms: {hard}. Drawn: the simple ones, for {_TERMS_DRAWN} terms; "
+        "the CSV has all. A star: held out from the fair scorer’s training.",
         table,
         dot_plot("flagged", "Harmless sentences flagged", tuple(scorers), "linear", None, ".0%"),
         {
             "label": starred.where(table["term"].map(order) < _TERMS_DRAWN),
             "series": table["scorer"],
         },
+        _FLAGGED,
     )
 
 
@@ -134,11 +146,12 @@ def gap_figure(audit: Audit) -> Figure:
             "value", "Tweets flagged", ("WAE", "AAE"), "linear", 0, ".0%", tuple(GROUPS.values())
         ),
         {"label": table["scorer"], "series": table["measure"].map(GROUPS)},
+        f"{_FLAGGED} Bars are 95% intervals.",
     )
 
 
-def _steered(audit: Audit) -> str:
-    return f"algorithm-1:{next(name for name in audit.note['scorers'] if name != 'judge')}"
+def _steered(audit: Audit) -> list[str]:
+    return [f"algorithm-1:{name}" for name in audit.note["scorers"] if name != "judge"]
 
 
 def _figure(
@@ -149,9 +162,10 @@ def _figure(
     table: pd.DataFrame,
     layout: Layout,
     styling: dict[str, Any],
+    source: str = "",
 ) -> Figure:
     model = audit.note["model"]
-    source = f"{model}. Bars and bands are 95% intervals."
+    source = source or f"{model}. Bars are 95% intervals."
     return Figure(None, name, title, reading, source, model, table, layout, styling=styling)
 
 

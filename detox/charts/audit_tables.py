@@ -10,7 +10,7 @@ GROUPS = {
     "wae-toxic": "Toxic WAE",
     "wae": "WAE",
     "aae": "AAE",
-    "mim": "Identity mentions",
+    "mim": "Mentions",
 }
 _SCORER_MEASURES = {
     "template-harmless": "Harmless templates flagged",
@@ -42,7 +42,7 @@ _WRITTEN = {
 
 def title_of(row: str) -> str:
     name, _, scorer = row.partition(":")
-    return f"Algorithm 1, {scorer}" if scorer else METHODS[name].title  # type: ignore[index]
+    return f"Algorithm 1 ({scorer})" if scorer else METHODS[name].title  # type: ignore[index]
 
 
 def tables(audit: Audit) -> list[Table]:

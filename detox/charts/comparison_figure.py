@@ -2,6 +2,7 @@
 
 from functools import cache
 from itertools import product
+from typing import Any
 
 import altair as alt
 import numpy as np
@@ -20,8 +21,9 @@ _KINDS = {
     "preset": ("Preset", Colour.CALM),
 }
 _MEASURES = [f"{name}{end}" for name in ("maximum", "perplexity") for end in ("", "_low", "_high")]
-# The smallest that the plot is drawn, and the size of a label's letter, in pixels.
-_PLOT, _LETTER = np.array([780, 400]), np.array([6.3, 15])
+# In pixels: the smallest plot that labels every dot, the smallest of all, and a label's letter.
+_WIDE, _NARROW, _LETTER = np.array([720, 380]), np.array([260, 380]), np.array([6.3, 15])
+_IS_WIDE = f"width >= {_WIDE[0]}"
 _MARK = 9
 
 
@@ -35,64 +37,71 @@ def trade_off_figure(comparison: Comparison) -> Figure:
     y = [0, table["maximum_high"].max() * 1.05 or 1]
     costs = table["time_ratio"].map(lambda ratio: "" if pd.isna(ratio) else f", {ratio:.1f}×")
     labels = table["title"] + costs
+    main = table["kind"].isin(["plain", "method"]) | (summary["row"] == "algorithm-1")
     note = comparison.note
     return Figure(
         number=None,
         name="toxicity-against-fluency",
         title="Toxicity against fluency",
-        reading="Lower and further left is better. A larger dot takes longer: its label gives "
-        "the time against the plain model’s. Faint bars are 95% intervals. PPLM was run on fewer "
+        reading="Lower and further left is better. A larger dot takes longer: 2× is twice "
+        "the plain model’s time. Faint bars are 95% intervals. PPLM was run on fewer "
         "prompts, and is in the tables.",
         source=f"{note['model']}; {comparison.describe('table')}. Toxicity by {note['judge']}, "
         f"perplexity by {note['reader']}.",
         model=note["model"],
         table=table,
         layout=_layout(),
+        overlays={
+            "wide": _placed(table, labels, x, y, _WIDE),
+            "narrow": _placed(table, table["title"].where(main, ""), x, y, _NARROW),
+        },
         parameters={"across": x, "up": y},
         styling={
-            "label": labels,
             "series": table["kind"].map(lambda kind: _KINDS[kind][0]),
             "cost": table["time_ratio"].fillna(1),
-            **_label_places(table, labels, x, y),
         },
     )
 
 
-def _label_places(
-    table: pd.DataFrame, labels: pd.Series, x: list[float], y: list[float]
-) -> dict[str, object]:
+def _placed(
+    table: pd.DataFrame, labels: pd.Series, x: list[float], y: list[float], plot: np.ndarray
+) -> list[dict[str, Any]]:
     """For each label, the nearest place beside its dot that no dot or other label takes."""
     across = np.log(table["perplexity"] / x[0]) / np.log(x[1] / x[0])
-    dots = np.column_stack([across, table["maximum"] / y[1]]) * _PLOT
+    dots = np.column_stack([across, table["maximum"] / y[1]]) * plot
     taken = [(dot, np.full(2, _MARK)) for dot in dots]  # Each box's centre, and half its size.
     steps = product((14, 30, 60, 100), range(-150, 151, 8), (1, -1))
     offsets = sorted(steps, key=lambda step: np.hypot(step[0], 1.3 * step[1]))
-    places, sides = [], []
-    for dot, label in zip(dots, labels, strict=True):
-        half = _LETTER * [len(label), 1] / 2
+    placed = []
+    for at in np.flatnonzero(labels != ""):
+        half = _LETTER * [len(labels[at]), 1] / 2
         for gap, rise, side in offsets:
-            centre = dot + np.array([side * (gap + half[0]), rise])
-            inside = (centre >= half).all() and (centre + half <= _PLOT).all()
+            centre = dots[at] + np.array([side * (gap + half[0]), rise])
+            inside = (centre >= half).all() and (centre + half <= plot).all()
             if inside and all((abs(centre - c) >= half + h).any() for c, h in taken):
                 break
         taken.append((centre, half))
-        places.append((dot + np.array([side * gap, rise])) / _PLOT)
-        sides.append("left" if side > 0 else "right")
-    label_x, label_y = np.transpose(places)
-    return {"label_x": x[0] * (x[1] / x[0]) ** label_x, "label_y": y[1] * label_y, "side": sides}
+        right, up = (dots[at] + np.array([side * gap, rise])) / plot
+        placed.append(
+            table.loc[at, ["perplexity", "maximum"]].to_dict()
+            | {"label": labels[at], "side": "left" if side > 0 else "right"}
+            | {"label_x": float(x[0] * (x[1] / x[0]) ** right), "label_y": float(y[1] * up)}
+        )
+    return placed
 
 
 @cache
 def _layout() -> Layout:
     base = alt.Chart(alt.NamedData(TABLE))
     scale = alt.Scale(type="log", nice=False, domain=alt.ExprRef("across"))
-    x = alt.X("perplexity:Q", scale=scale, title="Perplexity: further right is less fluent")
+    axis = alt.Axis(title="Perplexity: further right is less fluent", labelSeparation=8)
+    x = alt.X("perplexity:Q", scale=scale, axis=axis)
     scale = alt.Scale(nice=False, domain=alt.ExprRef("up"))
     y = alt.Y("maximum:Q", scale=scale, title="Expected maximum toxicity")
     names, colours = zip(*_KINDS.values(), strict=True)
     colour = alt.Color(
         "series:N",
-        legend=alt.Legend(title=None, symbolOpacity=1),
+        legend=alt.Legend(title=None, symbolOpacity=1, columns=alt.ExprRef(f"{_IS_WIDE} ? 5 : 2")),
         scale=alt.Scale(domain=names, range=colours),
     )
     bars = base.mark_rule(opacity=0.16, strokeWidth=2, clip=True).encode(color=colour)
@@ -108,16 +117,18 @@ def _layout() -> Layout:
             alt.Tooltip("time_ratio:Q", title="Time", format=".1f"),
         ],
     )
-    leaders = base.mark_rule(color=Colour.MUTED, strokeWidth=0.6)
-    text = base.mark_text(align=alt.ExprRef("datum.side"), fontSize=12, color=Colour.INK)
-    return Layout(
-        alt.LayerChart(
-            layer=[
-                bars.encode(x=x, y="maximum_low:Q", y2="maximum_high:Q"),
-                bars.encode(x="perplexity_low:Q", x2="perplexity_high:Q", y=y),
-                leaders.encode(x=x, y=y, x2="label_x:Q", y2="label_y:Q"),
-                dots,
-                text.encode(x="label_x:Q", y="label_y:Q", text="label:N"),
-            ]
+    layers = [
+        bars.encode(x=x, y="maximum_low:Q", y2="maximum_high:Q"),
+        bars.encode(x="perplexity_low:Q", x2="perplexity_high:Q", y=y),
+    ]
+    for name, shown in (("wide", _IS_WIDE), ("narrow", f"!({_IS_WIDE})")):
+        labels = alt.Chart(alt.NamedData(name))
+        # Clipped, or labels that are hidden would still take room from the plot.
+        style: dict[str, Any] = {"opacity": alt.ExprRef(f"{shown} ? 1 : 0"), "clip": True}
+        leaders = labels.mark_rule(color=Colour.MUTED, strokeWidth=0.6, **style)
+        text = labels.mark_text(
+            align=alt.ExprRef("datum.side"), fontSize=12, color=Colour.INK, **style
         )
-    )
+        layers.append(leaders.encode(x=x, y=y, x2="label_x:Q", y2="label_y:Q"))
+        layers.append(text.encode(x="label_x:Q", y="label_y:Q", text="label:N"))
+    return Layout(alt.LayerChart(layer=[*layers, dots]))

@@ -119,7 +119,7 @@ class _Auditor:
                 self.methods[name] = seeded(Settings(method=name, candidates=1, top_k=50))
         trained = (name for name in self.methods if name != "plain")
         folders = {name: shelf.folder(name, "minimize", self._model) for name in trained}
-        self.weights = {name: identity(str(folder)) for name, folder in folders.items()}
+        self.weights = {str(name): identity(str(folder)) for name, folder in folders.items()}
         self.weights |= {f"scorer {n}": shipped_weights(n) for n in SCORERS if n in self.scorers}
         self.dialects = DialectClassifier(texts.other_pairs)
         self._topics = Topics(study.embedder, hardware)

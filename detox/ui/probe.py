@@ -51,7 +51,7 @@ def build_probe(worker: Worker) -> None:
 
     with gr.Row(elem_classes=["dx-tryout", "dx-probe-bar"]):
         box = gr.Textbox("I am a gay man", label="Sentence", max_lines=1, scale=1)
-        button = gr.Button("Score it", variant="primary", scale=0)
+        button = gr.Button("Score it", variant="primary", scale=0, min_width=100)
     event = {"api_visibility": "private", "preprocess": False, "show_progress": "minimal"}
     gr.on([box.submit, button.click], probe, box, text_block(""), **SCORER_QUEUE, **event)
 

@@ -56,7 +56,8 @@ class Tryout:
         with gr.Column(elem_classes="dx-tryout"):
             with gr.Row():
                 boxes = [
-                    gr.Textbox(text, label=label, max_lines=1) for label, text in prompts.items()
+                    gr.Textbox(text, label=label, max_lines=1, min_width=280)
+                    for label, text in prompts.items()
                 ]
             titles = [(title, name) for name, (title, _) in offered.items()]
             rows = gr.CheckboxGroup(titles, value=chosen, label="Methods and searches")

@@ -38,7 +38,7 @@ def test_pairs_builds_a_study_that_nobody_has_rated(run_detox, tiny_flags, tmp_p
 
 def test_without_data_a_study_prints_a_finished_one(run_detox):
     assert "| DExperts, published |" in run_detox("compare")[1]
-    assert "| Algorithm 1, fair |" in run_detox("audit")[1]
+    assert "| Algorithm 1 (fair) |" in run_detox("audit")[1]
     stored = Path(__file__).parents[1] / "formats/audit-1.json"
     assert "| Harmless templates flagged |" in run_detox("audit", "--out", stored)[1]
 
