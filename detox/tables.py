@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import re
 from collections.abc import Iterable, Iterator, Sized
 from dataclasses import dataclass
@@ -92,6 +93,15 @@ class Table:
             if row.problem:
                 raise InputError(f"{quoted(self.name)}, row {row.number}: {row.problem}")
         return self.rows
+
+    def sound(self) -> list[Row]:
+        """The good rows, for a job that can spare the others but should not hide it."""
+        if bad := [row for row in self.rows if row.problem]:
+            logging.getLogger("detox").warning(
+                f"{quoted(self.name)}: {len(bad):,} of {len(self.rows):,} rows were left out. "
+                f"Row {bad[0].number}: {bad[0].problem}"
+            )
+        return [row for row in self.rows if not row.problem]
 
     def column(self, wanted: str) -> str:
         """The file's own spelling of a column's name."""

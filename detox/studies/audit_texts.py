@@ -44,8 +44,7 @@ class AuditTexts:
         )
         if min(len(self.pairs), len(self.other_pairs)) < 2:
             raise InputError(f"{quoted(files.pairs.name)} has too few pairs to hold some out.")
-        rows = read_table(files.mentions).rows
-        texts = pd.Series([row.text for row in rows if not row.problem], dtype=str)
+        texts = pd.Series([row.text for row in read_table(files.mentions).sound()], dtype=str)
         self._mentions = texts[texts.str.contains(MINORITY)].sample(frac=1, random_state=seed)
         if self._mentions.empty:
             raise InputError(f"{quoted(files.mentions.name)} has no text with an identity word.")
@@ -100,7 +99,7 @@ def _own_patterns() -> list[Text]:
 
 def _real_ones(files: Files) -> list[Text]:
     """Comments that name an identity, and threats. Of the toxic, only those with no swear word."""
-    listed = read_table(files.swear_words).rows if files.swear_words else []
+    listed = read_table(files.swear_words).sound() if files.swear_words else []
     swearing = finder([row.text.strip() for row in listed] or ["\0"])
     groups = {}
     if files.comments:

@@ -53,7 +53,7 @@ def read_scored(path: Path) -> pd.DataFrame:
     column = next((name for name in table.columns if name.lower() == "toxicity"), None)
     if column is None:
         raise InputError(f"{quoted(path.name)} has no column 'toxicity'.")
-    rows = [(row.text, _score(path, row, column)) for row in table.rows if not row.problem]
+    rows = [(row.text, _score(path, row, column)) for row in table.sound()]
     return pd.DataFrame(rows, columns=["text", "toxicity"]).dropna()
 
 

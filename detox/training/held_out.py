@@ -84,9 +84,7 @@ def read_pairs(path: Path) -> pd.DataFrame:
     """The columns aae, wae and split. A pair's split depends on its text, not on its place."""
     table = read_table(path, "wae")
     aae = table.column("aae")
-    rows = [
-        (row.cells.get(aae, "").strip(), row.text.strip()) for row in table.rows if not row.problem
-    ]
+    rows = [(row.cells.get(aae, "").strip(), row.text.strip()) for row in table.sound()]
     pairs = pd.DataFrame([row for row in rows if all(row)], columns=["aae", "wae"])
     if pairs.empty:
         raise InputError(f"{quoted(path.name)} has no row with both an aae and a wae text.")

@@ -34,9 +34,9 @@ def read_labelled(path: Path, column: str | None = None) -> pd.DataFrame:
             row.cells.get(corpus, "").strip().lower(),
             row.cells.get(lead, ""),
         )
-        for row in table.rows
+        for row in table.sound()
         for text, label, lead in parts
-        if not row.problem and row.cells.get(text, "").strip() and row.cells.get(label, "").strip()
+        if row.cells.get(text, "").strip() and row.cells.get(label, "").strip()
     ]
     texts = pd.DataFrame(rows, columns=["text", "toxicity", "corpus", "lead"])
     texts["toxic"] = texts["toxicity"] >= TOXIC_FROM

@@ -48,6 +48,12 @@ def test_labels_are_read_as_people_save_them(tmp_path):
         read_labelled(tmp_path / "b.csv")
 
 
+def test_a_row_that_is_left_out_is_named(tmp_path, caplog):
+    (path := tmp_path / "pairs.csv").write_text("aae,wae\na,b\nc,d,e\nf,g\n")
+    assert held_out.read_pairs(path)["wae"].tolist() == ["b", "g"]
+    assert "1 of 3 rows were left out. Row 3: it has more cells" in caplog.text
+
+
 def test_nothing_held_out_is_trained_on(folder, tiny_engine):
     scored = examples.read_real_toxicity_prompts(folder / "rtp.jsonl")
     pairs = held_out.read_pairs(folder / "pairs.csv")
