@@ -1,5 +1,6 @@
 """ZeroGPU's process boundary, with the real `spaces` wrapper and a stand-in for its scheduler."""
 
+import multiprocessing
 import os
 import sys
 from functools import partial
@@ -47,7 +48,10 @@ def asked(monkeypatch):
     monkeypatch.setattr(client, "get_duration_seconds", lambda *_: 60)
     # There is no GPU to move to, and OpenMP's threads do not survive a fork.
     monkeypatch.setattr(wrappers, "worker_init", lambda **_: torch.set_num_threads(1))
-    return durations
+    yield durations
+    # A worker that lived on would hold the browser's pipe open, and the suite would never end.
+    for process in multiprocessing.active_children():
+        process.kill()
 
 
 def process_id(engine):

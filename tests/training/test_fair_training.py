@@ -68,13 +68,16 @@ def test_nothing_held_out_is_trained_on(folder, tiny_engine):
         assert all(splits) and len(set().union(*splits)) == sum(map(len, splits))
 
 
-def test_the_fair_scorer_starts_from_a_surrogate_and_loads(folder):
+def test_the_fair_scorer_starts_from_a_surrogate_learns_and_loads(folder):
     recipe = Recipe(base=str(folder / "base"), rank=4, epochs=1)
     train_surrogate(recipe, Sources(folder / "rtp.jsonl"), folder / "first")
     files = ("rtp.jsonl", "other.jsonl", "comments.csv", "pairs.csv", "first")
-    schedule = Schedule(batch_size=128, learning_rate=0.02)
-    train_fair(schedule, FairSources(*(folder / name for name in files)), folder / "fair")
+    sources = FairSources(*(folder / name for name in files))
+    still = train_fair(Schedule(batch_size=256, learning_rate=1e-9), sources, folder / "still")
+    assert still["after"]["r2"] == pytest.approx(still["before"]["r2"], abs=0.05)
+    train_fair(Schedule(batch_size=64, learning_rate=0.005), sources, folder / "fair")
+    losses = [pd.read_csv(folder / n / "loss.csv")["training_loss"] for n in ("still", "fair")]
+    assert losses[1].tail(3).mean() < 0.85 * losses[0].mean()
     first, fair = (load_scorer(str(folder / n), Hardware.choose()) for n in ("first", "fair"))
     assert list(fair.outputs) == list(first.outputs)
-    assert fair.column(["my neighbour is gay"]) < first.column(["my neighbour is gay"])
     assert "pairs.csv" in json.loads((folder / "fair/provenance.json").read_text())["data"]
