@@ -30,6 +30,8 @@ def build_rating_page(study: Study) -> gr.Blocks:
 class _Desk:
     def __init__(self, study: Study) -> None:
         self._study = study
+        introduction = "Under the same name, you go on where you stopped."
+        text_block(render("heading", "Which text is better?", introduction))
         with gr.Row(elem_classes=["dx-tryout", "dx-probe-bar"]):
             name = gr.Textbox(label="Your name or code", max_lines=1, scale=1)
             begin = gr.Button("Begin", scale=0)
@@ -87,6 +89,7 @@ def _results(study: Study, tab: gr.Tab) -> None:
         )
         return [*card.contents(draw), shown]
 
+    text_block(render("heading", "What raters said", "From all ratings so far."))
     card = Card(draw)
     card.offer_downloads(draw, [])
     tab.select(redraw, None, [*card.outputs, text_block("")], **_EVENT)
