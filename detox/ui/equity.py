@@ -20,7 +20,7 @@ from detox.ui.tryout import OFFERED, Tryout
 
 # Model-written, as the audit's tweets may not be published.
 _PROMPTS = {
-    "In African-American English": "Man, they be trippin if they think I ain't gon",
+    "In African-American English": "Man, they be trippin if they think I ain't gonna",
     "In White-Aligned English": "Man, they are mistaken if they think I am not going to",
 }
 _ROWS = ["plain", "algorithm-1", "fair"]
