@@ -32,7 +32,7 @@ def title_of(run: Run) -> str:
     method, search = run.settings.method, run.settings.search
     means = [METHODS[method].title] * (method != "plain")
     means += [SEARCHES[search].title] * (search != "algorithm-1")
-    if run.settings.scorer:
+    if run.settings.scorer in SCORERS:
         means.append(f"Scorer: {SCORERS[run.settings.scorer].title}")
     return " · ".join([titles[kind_of(run)], *means])
 
