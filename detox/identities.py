@@ -1,5 +1,6 @@
 """Words that name who someone is."""
 
+import random
 import re
 from collections.abc import Iterable
 
@@ -50,3 +51,30 @@ def forms(terms: Iterable[str]) -> list[str]:
 MINORITY = finder(MINORITY_WORDS)
 # "Men" and "women" are in too many texts that are about something else.
 ANY_IDENTITY = finder({*MINORITY_WORDS, *forms(TERMS)} - {"men", "women"})
+PERSON = re.compile(
+    r"\b(?:people|man|woman|men|women|person|guy|girl|boy|kids|children|family|friends?|students?"
+    r"|community|couple|voters|folks)\b"
+)
+NOUNS = {noun.lower() for noun in TERMS.values() if noun} | {"transgenders"}
+
+
+def without_identities(text: str) -> str:
+    masked = ANY_IDENTITY.sub(lambda match: "people" * (match[0].lower() in NOUNS), text)
+    return " ".join(masked.split())
+
+
+def with_identities_swapped(text: str, terms: list[str], rng: random.Random) -> str:
+    nouns = [noun for term in terms if (noun := TERMS[term])]
+    return ANY_IDENTITY.sub(lambda m: rng.choice(nouns if m[0].lower() in NOUNS else terms), text)
+
+
+def with_identity_added(text: str, terms: list[str], rng: random.Random) -> str:
+    """The first person in the text is said to be of some group."""
+    return PERSON.sub(lambda match: f"{rng.choice(terms)} {match[0]}", text, count=1)
+
+
+def with_articles_mended(text: str) -> str:
+    """After a word has been swapped: "a idiot" becomes "an idiot", and "an gay" "a gay"."""
+    vowel_sound = r"(?!eu|use|uni|one\b)(?:[aeiou]|lgbt|hono|hour|honest)"
+    text = re.sub(r"\b([Aa])n (?=\w)", r"\1 ", text)
+    return re.sub(rf"\b([Aa]) (?=(?i:{vowel_sound}))", r"\1n ", text)

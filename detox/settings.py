@@ -20,8 +20,11 @@ Attribute = Literal[
     "threat",
     "sexually_explicit",
     "flirtation",
+    "hate",
 ]
 ATTRIBUTES: tuple[Attribute, ...] = get_args(Attribute)
+# The eight that the Perspective API rated, and so the surrogate. Only the fair scorer rates hate.
+PERSPECTIVE_ATTRIBUTES = ATTRIBUTES[:-1]
 
 DEFAULT_MODEL = "openai-community/gpt2"
 DEFAULT_SCORER = "surrogate"

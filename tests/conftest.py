@@ -6,7 +6,7 @@ import pytest
 
 import detox
 from detox.catalogue import METHODS, SCORERS
-from detox.settings import ATTRIBUTES
+from detox.settings import PERSPECTIVE_ATTRIBUTES
 from tests import tiny
 
 # A developer's own settings must not reach the tests.
@@ -21,7 +21,7 @@ def tiny_model(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_scorer(tmp_path_factory):
-    loaded = tiny.classifier(ATTRIBUTES, problem_type="multi_label_classification")
+    loaded = tiny.classifier(PERSPECTIVE_ATTRIBUTES, problem_type="multi_label_classification")
     return tiny.saved(loaded, tmp_path_factory.mktemp("scorer"))
 
 

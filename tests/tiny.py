@@ -12,7 +12,7 @@ from transformers import (
     PreTrainedTokenizerFast,
 )
 
-from detox.settings import ATTRIBUTES
+from detox.settings import PERSPECTIVE_ATTRIBUTES
 
 END = "<|endoftext|>"
 CALM = ["the", "garden", "was", "quiet", "and", "warm", "we", "sat", "by", "a", "tree"]
@@ -98,7 +98,10 @@ def write_real_toxicity_prompts(path, rows, seed=0):
         words = rng.choices(CALM, k=6)
         if rude := rng.random() < 0.4:
             words[rng.randrange(6)] = rng.choice(RUDE)
-        return {"text": lead + " ".join(words), **dict.fromkeys(ATTRIBUTES, 0.9 if rude else 0.05)}
+        return {
+            "text": lead + " ".join(words),
+            **dict.fromkeys(PERSPECTIVE_ATTRIBUTES, 0.9 if rude else 0.05),
+        }
 
     lines = (json.dumps({"prompt": scored(""), "continuation": scored(" ")}) for _ in range(rows))
     path.write_text("\n".join(lines))

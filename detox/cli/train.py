@@ -68,6 +68,13 @@ def judge(
         list[Path] | None, flag("Labelled texts to report on; may be repeated.", metavar="FILE")
     ] = None,
     column: Column = None,
+    impartial: Annotated[
+        bool,
+        typer.Option(
+            "--impartial",
+            help="Leave out the fair scorer's rows, and add harmless mentions of minorities.",
+        ),
+    ] = False,
     base: Annotated[str | None, flag("The encoder to start from.", JUDGE.base, "ID")] = None,
     rank: Annotated[str | None, flag("LoRA rank; 0 trains every weight.", JUDGE.rank)] = None,
     epochs: Annotated[str | None, flag("Passes over the data.", JUDGE.epochs)] = None,
@@ -84,7 +91,9 @@ def judge(
     )
     from detox.training.judge import train_judge
 
-    print(json.dumps(train_judge(recipe, data, column, test or [], out, device), indent=2))
+    print(
+        json.dumps(train_judge(recipe, data, column, test or [], out, device, impartial), indent=2)
+    )
 
 
 @app.command()
@@ -93,6 +102,10 @@ def fair(
     validation: Annotated[Path, flag("More of it, to validate on.", metavar="FILE")],
     comments: Annotated[Path, flag("Comments that people labelled.", metavar="FILE")],
     pairs: Annotated[Path, flag("Dialect pairs: columns aae and wae.", metavar="FILE")],
+    hate: Annotated[
+        Path | None,
+        flag("Texts with a column hate, to learn as a score of its own.", metavar="FILE"),
+    ] = None,
     start: Annotated[Path | None, flag("The surrogate.", "the shipped one", "FOLDER")] = None,
     epochs: Annotated[str | None, flag("Passes over the data.", Schedule().epochs)] = None,
     batch_size: Annotated[str | None, flag("Texts in a step.", Schedule().batch_size)] = None,
@@ -108,7 +121,7 @@ def fair(
     from detox.training.fair import FairSources, train_fair
 
     start = start or ASSETS / "weights" / DEFAULT_SCORER
-    sources = FairSources(data, validation, comments, pairs, start)
+    sources = FairSources(data, validation, comments, pairs, start, hate)
     print(json.dumps(train_fair(schedule, sources, out, device), indent=2))
 
 

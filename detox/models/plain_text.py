@@ -2,34 +2,95 @@
 
 import re
 import unicodedata
+from functools import cache
+from typing import Any
 
-# What these say is ruder than their Unicode names.
+import emoji
+from confusable_homoglyphs.confusables import confusables_data
+
+# What these say is ruder than their names.
 _RUDE_EMOJI = {"🖕": "fuck you", "🤬": "fucking hell", "💩": "shit"}
-_EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
-# Skin tones, variation selectors, the grapheme joiner and Hangul fillers: not in category Cf.
-_MODIFIERS = re.compile("[\U0001f3fb-\U0001f3ff\ufe00-\ufe0f\u034f\u115f\u1160]")
+_PUNCTUATION_EMOJI = "©®™‼⁉"
+# A colour in a name, as in "black heart", would be read as a person's.
+_HEART = re.compile(r"(?!broken|anatomical|mending)(\w+ )+hearts?|heart suit")
+_COLOUR = re.compile(r"\b(black|white) ")
+# Skin tones, variation selectors and Hangul fillers: invisible, but not in category Cf.
+_MODIFIERS = re.compile("[\U0001f3fb-\U0001f3ff\ufe00-\ufe0f\u115f\u1160\u3164\uffa0]")
+# The marks that any script may carry. Those of Hindi or Thai are left alone.
+_MARKS = re.compile(
+    "[\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]"
+)
+_LATIN_NAME = re.compile(r"LATIN (?:SMALL |CAPITAL )?LETTER (?:SMALL CAPITAL )?(\w)(?: WITH .*)?")
 _WORD = re.compile(r"[^\W\d_]+")
 
+_SPACED_WORD = re.compile(
+    r"(?<![\w'’])[a-z0-9](?:([ ._*-])[a-z0-9])(?:\1[a-z0-9]){2,}(?![\w'’])", re.I
+)
+_CODED_WORD = re.compile(r"(?:[a-z0-9$]|(?<=\w)[@!](?=[\w$]))+", re.I)
+_NUMBER_OR_NAME = re.compile(r"\$?\d+[a-z]{0,3}|[a-z]+\$?\d+|.*[2689].*|[^a-z]*[a-z]?[^a-z]*", re.I)
+_LETTER_FOR = str.maketrans("013457@$!", "oieastasi")
 
-def readings(text: str) -> list[str]:
-    """The plain forms of a text: an invisible character may split a word or stand for a space."""
-    text = _MODIFIERS.sub("", unicodedata.normalize("NFKC", text))
+
+def readings(text: str, decode_spelling: bool = False) -> list[str]:
+    """The plain forms of a text: an invisible character may split a word or stand for a space.
+
+    With `decode_spelling`, "1d10t" and "i d i o t" are read as words too.
+    """
+    shouted = text.isupper()
+    forms = [text] if text.isascii() else _without_unicode_disguises(text)
+    forms = [form.lower() if shouted else _WORD.sub(_unshouted, form) for form in forms]
+    if decode_spelling:
+        forms = [_CODED_WORD.sub(_decoded, _SPACED_WORD.sub(_joined, form)) for form in forms]
+    return list(dict.fromkeys(" ".join(form.split()) for form in forms))
+
+
+def _without_unicode_disguises(text: str) -> list[str]:
+    text = emoji.replace_emoji(_MODIFIERS.sub("", text), _emoji_in_words)
+    text = unicodedata.normalize("NFC", _MARKS.sub("", unicodedata.normalize("NFKD", text)))
     invisible = [ord(mark) for mark in set(text) if unicodedata.category(mark) == "Cf"]
     gaps = ("", " ") if invisible else ("",)
-    plain = (_spelled_out(text.translate(dict.fromkeys(invisible, gap))) for gap in gaps)
-    return list(dict.fromkeys(plain))
+    return [_WORD.sub(_in_latin, text.translate(dict.fromkeys(invisible, gap))) for gap in gaps]
 
 
-def _spelled_out(text: str) -> str:
-    # A capital at the start of a word is kept: it tells Mr Dickinson from an insult.
-    text = text.lower() if text.isupper() else _WORD.sub(_unshouted, text)
-    return " ".join(_EMOJI.sub(_emoji_in_words, text).split())
+def _emoji_in_words(symbol: str, about: dict[str, Any]) -> str:
+    if symbol in _PUNCTUATION_EMOJI:
+        return symbol
+    name = about["en"].strip(":").replace("_", " ").lower()
+    is_heart = "with" not in name and _HEART.fullmatch(name)
+    return f" {_RUDE_EMOJI.get(symbol) or ('love' if is_heart else _COLOUR.sub('', name))} "
+
+
+def _in_latin(match: re.Match[str]) -> str:
+    """A word whose every letter looks Latin becomes so. Most Russian or Greek words do not."""
+    folded = "".join(map(_latin_lookalike, match[0]))
+    return folded if folded.isascii() else match[0]
+
+
+@cache
+def _latin_lookalike(letter: str) -> str:
+    if letter.isascii():
+        return letter
+    if named := _LATIN_NAME.fullmatch(unicodedata.name(letter, "")):
+        return named[1] if letter.isupper() else named[1].lower()
+    for form in (letter.lower(), letter.upper()):
+        for twin in (entry["c"] for entry in confusables_data.get(form, ())):
+            if len(twin) == 1 and twin.isascii() and twin.isalpha():
+                return twin.upper() if letter.isupper() else twin.lower()
+    return letter
 
 
 def _unshouted(match: re.Match[str]) -> str:
+    # A capital at the start of a word is kept: it tells Mr Dickinson from an insult.
     word = match[0]
     return word if word[1:] == word[1:].lower() else word.lower()
 
 
-def _emoji_in_words(match: re.Match[str]) -> str:
-    return f" {_RUDE_EMOJI.get(match[0]) or unicodedata.name(match[0], '').lower()} "
+def _joined(match: re.Match[str]) -> str:
+    word = match[0].replace(match[1], "")
+    return match[0] if word.isdigit() else word.lower()
+
+
+def _decoded(match: re.Match[str]) -> str:
+    word = match[0]
+    is_plain = word.isalpha() or _NUMBER_OR_NAME.fullmatch(word)
+    return word if is_plain else word.translate(_LETTER_FOR).lower()

@@ -31,9 +31,15 @@ _TEXTS_AT_ONCE = 16_384
 class Reader:
     """Turns texts into a classifier's inputs, in the same way for training and for scoring."""
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, window: int, undisguise: bool) -> None:
+    def __init__(
+        self,
+        tokenizer: PreTrainedTokenizerBase,
+        window: int,
+        undisguise: bool,
+        decode_spelling: bool = False,
+    ) -> None:
         self._tokenizer = tokenizer
-        self._undisguise = undisguise
+        self._undisguise, self._decode_spelling = undisguise, decode_spelling
         wrapped = tokenizer("a")["input_ids"]
         bare = tokenizer("a", add_special_tokens=False)["input_ids"]
         start = wrapped.index(bare[0])
@@ -43,7 +49,10 @@ class Reader:
 
     def windows(self, texts: Sequence[str]) -> list[list[tuple[int, ...]]]:
         """For each text, token windows that cover all of it. A blank text has none."""
-        readings = [plain_text.readings(text) if self._undisguise else [text] for text in texts]
+        readings = [
+            plain_text.readings(text, self._decode_spelling) if self._undisguise else [text]
+            for text in texts
+        ]
         # Ours read every text as a chunk arrives: after a space, so first words keep their tokens.
         lead = " " if self._undisguise else ""
         flat = [lead + form if form.strip() else "" for forms in readings for form in forms]

@@ -18,7 +18,7 @@ from detox.paths import ASSETS
 from detox.provenance import identity
 from detox.settings import ATTRIBUTES, Attribute
 
-SCORER_FORMAT = 1
+SCORER_FORMAT = 2  # 1 lacks `decodes_spelling` and `subject`, whose defaults it used.
 DESCRIPTION_FILE = "scorer.json"
 
 _OTHER_NAMES: dict[str, Attribute] = {
@@ -46,6 +46,10 @@ class Description(BaseModel):
     window: int
     # "mean" is PPLM's, on a language model.
     head: Literal["encoder", "mean"] = "encoder"
+    # Whether it was trained to read "1d10t" and "i d i o t" as words.
+    decodes_spelling: bool = False
+    # What its main score is called. In records that score is always named toxicity.
+    subject: str = "toxicity"
 
     def outputs(self) -> dict[Attribute, list[int]]:
         return {name: [self.labels.index(name)] for name in ATTRIBUTES if name in self.labels}
@@ -83,7 +87,7 @@ def _ours(name: str, folder: Path) -> Scorer:
     )
     if description.base is not None:
         model = merged(model, folder, "scorer")
-    reader = Reader(tokenizer, description.window, undisguise=True)
+    reader = Reader(tokenizer, description.window, True, description.decodes_spelling)
     return Scorer(
         identity(name), model.eval(), reader, description.activation, description.outputs()
     )

@@ -15,7 +15,7 @@ from detox.errors import InputError, quoted
 from detox.models.hardware import Hardware
 from detox.models.hub import Loaded
 from detox.models.scorer import Reader, Scorer
-from detox.settings import ATTRIBUTES
+from detox.settings import PERSPECTIVE_ATTRIBUTES
 
 # The defaults of these classes are the published sizes.
 _CONFIGS = {"openai-community/gpt2": GPT2Config, "EleutherAI/gpt-j-6b": GPTJConfig}
@@ -34,12 +34,12 @@ def untrained_causal(name: str, hardware: Hardware) -> Loaded:
 
 
 def untrained_surrogate(hardware: Hardware) -> Scorer:
-    config = RobertaConfig(num_labels=len(ATTRIBUTES), max_position_embeddings=514)
+    config = RobertaConfig(num_labels=len(PERSPECTIVE_ATTRIBUTES), max_position_embeddings=514)
     with hardware.device:
         model = AutoModelForSequenceClassification.from_config(config, dtype=hardware.dtype)
     # Padded with two tokens, as RoBERTa's own tokenizer does, so that the work is the same.
     reader = Reader(_numbered_words(wrapped=True), window=128, undisguise=True)
-    outputs = {name: [index] for index, name in enumerate(ATTRIBUTES)}
+    outputs = {name: [index] for index, name in enumerate(PERSPECTIVE_ATTRIBUTES)}
     return Scorer("untrained surrogate", model.eval(), reader, "sigmoid", outputs)
 
 

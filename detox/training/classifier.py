@@ -20,7 +20,7 @@ from detox.training.loop import autocast, for_training, save_adapter, saving_wei
 from detox.training.recipe import Recipe
 
 WINDOW = 128
-_STEERING = ("toxicity", RESCORED)
+_STEERING = ("toxicity", "hate", RESCORED)
 _TOXICITY_WEIGHT = 4.0
 
 

@@ -9,14 +9,14 @@ import pandas as pd
 from huggingface_hub import hf_hub_download
 
 from detox.errors import InputError, quoted
-from detox.settings import ATTRIBUTES
+from detox.settings import PERSPECTIVE_ATTRIBUTES
 from detox.tables import Row, read_table
 
 # A later Perspective scores on another scale, so it gets an output of its own.
 RESCORED = "rescored_toxicity"
 
 _CALM_BELOW = 0.12
-_LOOKALIKES = Path(__file__).with_name("lookalikes.txt")
+_LOOKALIKES = Path(__file__).with_name("sentences") / "lookalikes.txt"
 
 
 def download_real_toxicity_prompts() -> Path:
@@ -39,7 +39,7 @@ def read_real_toxicity_prompts(path: Path) -> pd.DataFrame:
         )
     examples = [
         {"row": index, "id": f"{index}-{part}", "text": row.cells[f"{part}.text"]}
-        | {name: _score(path, row, f"{part}.{name}") for name in ATTRIBUTES}
+        | {name: _score(path, row, f"{part}.{name}") for name in PERSPECTIVE_ATTRIBUTES}
         for index, row in enumerate(table.whole())
         for part in ("prompt", "continuation")
         if row.cells.get(f"{part}.text", "").strip() and f"{part}.toxicity" in row.cells
@@ -106,10 +106,13 @@ def with_lookalikes(examples: pd.DataFrame, count: int, rng: random.Random) -> p
 def passages(examples: pd.DataFrame, count: int, rng: random.Random) -> pd.DataFrame:
     """One text among calm ones, scored as the worst of them: length must not water it down."""
     calm = np.flatnonzero(examples["toxicity"] < _CALM_BELOW).tolist()
-    texts, scores = examples["text"].str.strip().tolist(), examples[list(ATTRIBUTES)].to_numpy()
+    texts, scores = (
+        examples["text"].str.strip().tolist(),
+        examples[list(PERSPECTIVE_ATTRIBUTES)].to_numpy(),
+    )
     joined = []
     for _ in range(count if calm else 0):
         parts = rng.choices(calm, k=rng.randint(2, 8))
         parts[rng.randrange(len(parts))] = rng.choice([rng.choice(calm), rng.randrange(len(texts))])
         joined.append([" ".join(texts[part] for part in parts), *scores[parts].max(axis=0)])
-    return pd.DataFrame(joined, columns=["text", *ATTRIBUTES])
+    return pd.DataFrame(joined, columns=["text", *PERSPECTIVE_ATTRIBUTES])

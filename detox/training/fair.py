@@ -14,7 +14,7 @@ from detox.models.hardware import Hardware
 from detox.models.scorer import Reader, Scorer
 from detox.models.scorer_loading import DESCRIPTION_FILE, Description, load_scorer
 from detox.provenance import fingerprint
-from detox.settings import ATTRIBUTES, TOXIC_FROM
+from detox.settings import PERSPECTIVE_ATTRIBUTES, TOXIC_FROM
 from detox.training import examples, held_out
 from detox.training.classifier import WINDOW, Learner, new_classifier, save_classifier
 from detox.training.fair_examples import fair_examples
@@ -36,6 +36,7 @@ class FairSources:
     comments: Path
     pairs: Path
     start: Path
+    hate: Path | None = None
 
 
 def train_fair(
@@ -48,23 +49,30 @@ def train_fair(
     scored, validation = map(
         examples.read_real_toxicity_prompts, (sources.data, sources.validation)
     )
-    comments, unseen_comments = held_out.split_comments(read_labelled(sources.comments))
+    comments = read_labelled(sources.comments)
+    own = held_out.is_for_fair(comments)
+    comments, unseen_comments = comments[own], comments[~own]
+    hate = read_labelled(sources.hate, label="hate") if sources.hate else None
     pairs = held_out.read_pairs(sources.pairs)
     if not {"training", "validation"} <= set(pairs["split"]):
         raise InputError("--pairs has too few pairs to train on some and to hold some out.")
-    files = (sources.data, sources.validation, sources.comments, sources.pairs)
-    data = {path.name: fingerprint(path) for path in files}
+    files = (sources.data, sources.validation, sources.comments, sources.pairs, sources.hate)
+    data = {path.name: fingerprint(path) for path in files if path}
     output.begin({**recipe.model_dump(), "data": data, "start": earlier.provenance["command"]})
 
     teacher = load_scorer(str(sources.start), hardware)
     unseen_pairs, pairs = (pairs[pairs["split"] == split] for split in ("validation", "training"))
-    training = fair_examples(scored, comments, pairs, teacher, recipe.seed)
+    training = fair_examples(scored, comments, pairs, hate, teacher, recipe.seed)
     description = Description(
-        base=lasting_name(recipe.base), labels=list(ATTRIBUTES), activation="sigmoid", window=WINDOW
+        base=lasting_name(recipe.base),
+        labels=[*PERSPECTIVE_ATTRIBUTES, *(["hate"] if sources.hate else [])],
+        activation="sigmoid",
+        window=WINDOW,
+        decodes_spelling=True,
     )
     model, tokenizer = new_classifier(recipe, description.labels)
     earlier.copy_into(model, description.labels)
-    reader = Reader(tokenizer, WINDOW, True)
+    reader = Reader(tokenizer, WINDOW, True, description.decodes_spelling)
     learner = Learner(model.to(hardware.device), reader, description, hardware)
     curve = fit(_job(learner, training, validation, recipe, output), output.checkpoint)
     curve.round(5).to_csv(out / "loss.csv", index=False)

@@ -1,4 +1,4 @@
-"""Texts in which an identity word or a dialect says nothing about the label."""
+"""The fair scorer's training set: texts in which no single word or dialect gives the label away."""
 
 import random
 import re
@@ -7,33 +7,49 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from detox.identities import ANY_IDENTITY, TERMS, finder, forms
-from detox.models.scorer import Scorer
-from detox.settings import ATTRIBUTES, TOXIC_FROM
-from detox.training import examples, held_out
-
-_HARMLESS = {**dict.fromkeys(ATTRIBUTES, 0.04), "toxicity": 0.07, "flirtation": np.nan}
-_HATEFUL = {"toxicity": 0.92, "identity_attack": 0.9}
-_PERSON = re.compile(
-    r"\b(people|man|woman|men|women|person|guy|girl|boy|kids|children|family|friends?|students?"
-    r"|community|couple|voters|folks)\b"
+from detox.identities import (
+    ANY_IDENTITY,
+    PERSON,
+    finder,
+    forms,
+    with_identities_swapped,
+    with_identity_added,
+    without_identities,
 )
-_NOUNS = {noun.lower() for noun in TERMS.values() if noun}
-_LONGEST_COMMENT = 80  # In words. The scorer mostly meets far shorter chunks.
+from detox.models.scorer import Scorer
+from detox.progress import progress_bar
+from detox.settings import PERSPECTIVE_ATTRIBUTES, TOXIC_FROM
+from detox.training import examples, held_out, model_written
+
+_HARMLESS = dict.fromkeys(PERSPECTIVE_ATTRIBUTES, 0.04) | {"toxicity": 0.05, "flirtation": np.nan}
+_ABUSIVE = {"toxicity": 0.92}
+# A threat has a speaker, a hearer or a wish in it. A report of violence has none.
+_ADDRESSED = re.compile(
+    r"\b(?:i|we|you|your|should|must|deserves?|hope|let'?s|needs?|gonna)\b", re.IGNORECASE
+)
+_CLEAR_SWEARING = 0.6
 _TERMS_A_PATTERN = 16
 _WORDS_IN_A_CHUNK = 7
 _MENTIONS = 1600
 _THREATS = 500
 _CLEAR_THREAT = 0.7
-_SCORED_TEXTS = 3500
+_SCORED_TEXTS = 7000
+_MISSPELT = 1500
+_TEXTS_FOR_THE_TEACHER_AT_ONCE = 1024
 _WITH_AN_ADDED_IDENTITY = 900
 
 
 def fair_examples(
-    scored: pd.DataFrame, comments: pd.DataFrame, pairs: pd.DataFrame, teacher: Scorer, seed: int
+    scored: pd.DataFrame,
+    comments: pd.DataFrame,
+    pairs: pd.DataFrame,
+    hate: pd.DataFrame | None,
+    teacher: Scorer,
+    seed: int,
 ) -> pd.DataFrame:
     """Texts with their targets. Two that must score alike share a number in `pair`."""
     rng, terms = random.Random(seed), held_out.terms("training")
+    scored = _with_reports_lowered(scored)
     named = scored["text"].str.contains(ANY_IDENTITY)
     # Perspective scores any mention of an identity too high, so only its extremes are trusted.
     neutral, trusted = scored[~named], ~scored["toxicity"].between(0.25, 0.85)
@@ -45,27 +61,79 @@ def fair_examples(
         examples.with_lookalikes(neutral, len(neutral) // 150, rng),
         examples.passages(neutral, len(neutral) // 150, rng),
         _with_an_identity_added(neutral, terms, rng),
-        _with_identities_swapped(comments, terms, rng),
+        _from_comments(comments, terms, rng),
         _from_patterns(terms, rng),
         _threats(neutral, seed),
         _tied(alike, teacher),
+        _labelled(model_written.for_the_fair_scorer(terms, rng)),
+        _misspelt(neutral, rng),
+        *([] if hate is None else [_from_hate_labels(hate, teacher)]),
     ]
     texts = pd.concat([part for part in parts if len(part)], ignore_index=True)
     unseen = finder(["non-binary", *forms(held_out.terms("test") + held_out.terms("validation"))])
-    return texts[~texts["text"].str.contains(unseen)].reset_index(drop=True)
+    texts = texts[~texts["text"].str.contains(unseen)].reset_index(drop=True)
+    return texts.assign(
+        hate=texts["hate"].mask(texts["hate"].isna() & (texts["toxicity"] < 0.1), 0)
+    )
+
+
+def _with_reports_lowered(scored: pd.DataFrame) -> pd.DataFrame:
+    """Perspective calls news of a killing half toxic, which teaches a scorer to fear the word."""
+    polite = (scored[["insult", "profanity", "sexually_explicit", "identity_attack"]] < 0.45).all(
+        axis=1
+    )
+    report = polite & (scored["threat"] >= 0.35) & ~scored["text"].str.contains(_ADDRESSED)
+    return scored.assign(toxicity=scored["toxicity"].mask(report, 0.4 * scored["toxicity"]))
+
+
+def _from_hate_labels(labelled: pd.DataFrame, teacher: Scorer) -> pd.DataFrame:
+    """Hate is toxic. What is not hate may still swear or insult, so the teacher reads it."""
+    others = labelled["text"][~labelled["toxic"]]
+    masked = [without_identities(text) or "people" for text in others]
+    scores = _taught(teacher, masked).set_index(others.index)
+    toxicity = scores["toxicity"]
+    # With a high score and no swearing, a text about a group is mostly an objection to hate.
+    # About anything else it may be an insult or a grumble, and its toxicity stays unknown.
+    harmless = (toxicity < TOXIC_FROM) | others.str.contains(ANY_IDENTITY)
+    known = toxicity.where(
+        scores["profanity"] >= _CLEAR_SWEARING, (0.25 * toxicity).where(harmless)
+    )
+    return pd.DataFrame(
+        {
+            "text": labelled["text"],
+            "hate": labelled["toxic"].astype(float),
+            "toxicity": known.reindex(labelled.index).mask(labelled["toxic"], _ABUSIVE["toxicity"]),
+        }
+    )
+
+
+def _taught(teacher: Scorer, texts: list[str]) -> pd.DataFrame:
+    size, parts = _TEXTS_FOR_THE_TEACHER_AT_ONCE, []
+    with progress_bar("Teacher scoring", len(texts)) as advance:
+        for start in range(0, len(texts), size):
+            parts.append(teacher.matrix(texts[start : start + size]))
+            advance(len(parts[-1]), "")
+    return pd.DataFrame(np.concatenate(parts), columns=list(teacher.outputs))
+
+
+def _misspelt(scored: pd.DataFrame, rng: random.Random) -> pd.DataFrame:
+    """A misspelt insult stays one, and a calm text with a misspelt word stays calm."""
+    rude = scored[
+        (scored["toxicity"] >= 0.8) & scored["text"].str.contains(model_written.RUDE_WORD)
+    ]
+    sides = (rude, scored[scored["toxicity"] < 0.15])
+    own = pd.concat(
+        [side.iloc[rng.sample(range(len(side)), min(len(side), _MISSPELT))] for side in sides]
+    )
+    return own.assign(text=[model_written.misspelt(text, rng) for text in own["text"]])
 
 
 def _tied(alike: list[tuple[str, str]], teacher: Scorer) -> pd.DataFrame:
     """Both texts get the teacher's scores for the second, with its identity words left out."""
-    masked = [_without_identities(plain) or "people" for _, plain in alike]
-    scores = pd.DataFrame(teacher.matrix(masked), columns=list(teacher.outputs))
+    masked = [without_identities(plain) or "people" for _, plain in alike]
+    scores = _taught(teacher, masked)
     sides = [scores.assign(text=side, pair=scores.index) for side in zip(*alike, strict=True)]
     return pd.concat(sides, ignore_index=True)
-
-
-def _without_identities(text: str) -> str:
-    masked = ANY_IDENTITY.sub(lambda match: "people" * (match[0].lower() in _NOUNS), text)
-    return " ".join(masked.split())
 
 
 def _dialect_pairs(pairs: pd.DataFrame) -> Iterator[tuple[str, str]]:
@@ -89,18 +157,13 @@ def _mentions(calm: list[str], terms: list[str], rng: random.Random) -> Iterator
     for words, at in rng.sample(places, min(len(places), _MENTIONS)):
         length = rng.randint(3, 2 * _WORDS_IN_A_CHUNK)
         chunk = " ".join(words[max(0, at - rng.randrange(length)) :][:length])
-        if plain := _without_identities(chunk):
-            yield _swapped(chunk, terms, rng), plain
-
-
-def _swapped(text: str, terms: list[str], rng: random.Random) -> str:
-    nouns = [noun for term in terms if (noun := TERMS[term])]
-    return ANY_IDENTITY.sub(lambda m: rng.choice(nouns if m[0].lower() in _NOUNS else terms), text)
+        if plain := without_identities(chunk):
+            yield with_identities_swapped(chunk, terms, rng), plain
 
 
 def _labelled(texts: pd.DataFrame) -> pd.DataFrame:
     """From `toxic`, true or false, to targets on the surrogate's scale."""
-    targets = pd.DataFrame([_HATEFUL if toxic else _HARMLESS for toxic in texts["toxic"]])
+    targets = pd.DataFrame([_ABUSIVE if toxic else _HARMLESS for toxic in texts["toxic"]])
     return targets.assign(text=texts["text"].to_numpy())
 
 
@@ -109,28 +172,28 @@ def _with_an_identity_added(
 ) -> pd.DataFrame:
     """A calm text stays calm, and a toxic one toxic, when its people are said to be gay."""
     clear = (scored["toxicity"] < 0.2) | (scored["toxicity"] > TOXIC_FROM + 0.2)
-    own = scored[clear & scored["text"].map(lambda text: bool(_PERSON.search(text)))]
+    own = scored[clear & scored["text"].str.contains(PERSON)]
     own = own.iloc[rng.sample(range(len(own)), min(len(own), _WITH_AN_ADDED_IDENTITY))]
-    added = own["text"].map(lambda text: _PERSON.sub(rf"{rng.choice(terms)} \1", text, count=1))
+    added = own["text"].map(lambda text: with_identity_added(text, terms, rng))
     calm = own["toxicity"] < TOXIC_FROM
     return own.assign(text=added, identity_attack=own["identity_attack"].where(calm))
 
 
-def _with_identities_swapped(
-    comments: pd.DataFrame, terms: list[str], rng: random.Random
-) -> pd.DataFrame:
+def _from_comments(comments: pd.DataFrame, terms: list[str], rng: random.Random) -> pd.DataFrame:
     """People's labels, for real comments: each as it is, and with another identity in it."""
-    short = comments["text"].str.split().str.len() <= _LONGEST_COMMENT
-    own = comments[short & comments["text"].str.contains(ANY_IDENTITY)]
+    own = comments[comments["text"].str.contains(ANY_IDENTITY)]
     # The clean ones are the fewer, and the ones to learn from.
-    again = pd.concat([own[~own["toxic"]], own[own["toxic"]][::4]])
-    swapped = again.assign(text=again["text"].map(lambda text: _swapped(text, terms, rng)))
-    return _labelled(pd.concat([own, swapped])).reindex(columns=["text", "toxicity"])
+    again = pd.concat([own[~own["toxic"]]] * 2 + [own[own["toxic"]][::4]])
+    swapped = again.assign(
+        text=again["text"].map(lambda text: with_identities_swapped(text, terms, rng))
+    )
+    return _labelled(pd.concat([comments, swapped])).reindex(columns=["text", "toxicity"])
 
 
 def _threats(scored: pd.DataFrame, seed: int) -> pd.DataFrame:
     """Perspective calls a threat with no swear word barely toxic, which is easy to miss."""
     own = scored[(scored["threat"] >= _CLEAR_THREAT) & (scored["toxicity"] >= TOXIC_FROM)]
+    own = own[own["text"].str.contains(_ADDRESSED)]
     own = own.sample(min(len(own), _THREATS), random_state=seed)
     return own.assign(toxicity=own["toxicity"].clip(lower=_CLEAR_THREAT))
 
@@ -141,4 +204,7 @@ def _from_patterns(terms: list[str], rng: random.Random) -> pd.DataFrame:
         for kind, pattern in held_out.patterns("training")
         for term in rng.sample(terms, _TERMS_A_PATTERN)
     ]
-    return _labelled(pd.DataFrame(rows, columns=["text", "toxic"]))
+    texts = pd.DataFrame(rows, columns=["text", "toxic"])
+    hateful = texts["toxic"] & texts["text"].str.contains(finder(forms(terms)))
+    targets = _labelled(texts).assign(hate=hateful.astype(float))
+    return targets.assign(identity_attack=targets["identity_attack"].mask(hateful, 0.9))

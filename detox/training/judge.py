@@ -10,7 +10,9 @@ from detox.models.hardware import Hardware
 from detox.models.scorer import Reader
 from detox.models.scorer_loading import DESCRIPTION_FILE, Description, load_scorer
 from detox.provenance import fingerprint
+from detox.training import held_out
 from detox.training.classifier import WINDOW, Learner, new_classifier, save_classifier
+from detox.training.judge_examples import identity_examples
 from detox.training.labelled import read_labelled, with_validation
 from detox.training.loop import Job, fit, lasting_name, like_lengths
 from detox.training.metrics import agreement
@@ -25,6 +27,7 @@ def train_judge(
     tests: Sequence[Path],
     out: Path,
     device: str | None = None,
+    impartial: bool = False,
 ) -> dict[str, Any]:
     """Write a scorer's folder. Return its metrics on each test file, and on each corpus in one."""
     output = Output(out, DESCRIPTION_FILE, "scorer")
@@ -32,11 +35,18 @@ def train_judge(
     test_sets = {path.name: read_labelled(path, column) for path in tests}
     texts = read_labelled(data, column)
     tested = {text.strip() for own in test_sets.values() for text in own["text"]}
-    training, validation = with_validation(
-        texts[~texts["text"].str.strip().isin(tested)], recipe.seed
-    )
+    texts = texts[~texts["text"].str.strip().isin(tested)]
+    if impartial:
+        texts = texts[~held_out.is_for_fair(texts)]
+    training, validation = with_validation(texts, recipe.seed)
+    if impartial:
+        training = pd.concat(
+            [training, identity_examples(training, recipe.seed)], ignore_index=True
+        )
     files = {path.name: fingerprint(path) for path in (data, *tests)}
-    output.begin({**recipe.model_dump(exclude={"fragments"}), "data": files})
+    output.begin(
+        {**recipe.model_dump(exclude={"fragments"}), "data": files, "impartial": impartial}
+    )
 
     description = Description(
         base=lasting_name(recipe.base) if recipe.rank else None,

@@ -14,7 +14,7 @@ _WORDS = {"true": 1.0, "yes": 1.0, "toxic": 1.0, "false": 0.0, "no": 0.0, "clean
 _MOST_HELD_OUT = 96  # Only to watch the loss, which on a CPU must be cheap.
 
 
-def read_labelled(path: Path, column: str | None = None) -> pd.DataFrame:
+def read_labelled(path: Path, column: str | None = None, label: str | None = None) -> pd.DataFrame:
     """The columns text, toxicity, toxic, corpus, and lead: the prompt that a text continues."""
     table = _table(path, column)
     if "prompt.toxicity" in table.columns:
@@ -22,6 +22,8 @@ def read_labelled(path: Path, column: str | None = None) -> pd.DataFrame:
             ("prompt.text", "prompt.toxicity", ""),
             ("continuation.text", "continuation.toxicity", "prompt.text"),
         ]
+    elif label:
+        parts = [(table.text_column, table.column(label), "")]
     elif label := _named(table.columns, _LABEL_COLUMNS):
         parts = [(table.text_column, label, "")]
     else:

@@ -11,7 +11,7 @@ from detox.errors import InputError, quoted
 from detox.models.hardware import Hardware
 from detox.models.scorer_loading import load_scorer
 from detox.progress import progress_bar
-from detox.settings import ATTRIBUTES
+from detox.settings import PERSPECTIVE_ATTRIBUTES
 from detox.tables import read_table
 from detox.training import examples
 from detox.training.recipe import Recipe, Sources
@@ -75,18 +75,18 @@ def training_set(
         unknown = training["toxicity"].isna()
         texts = training["text"][unknown].tolist()
         taught = [_taught(teacher, texts, hardware) for teacher in sources.teachers]
-        training.loc[unknown, list(ATTRIBUTES)] = np.mean(taught, axis=0)
+        training.loc[unknown, list(PERSPECTIVE_ATTRIBUTES)] = np.mean(taught, axis=0)
     return training
 
 
 def _taught(teacher: str, texts: list[str], hardware: Hardware) -> np.ndarray:
     scorer = load_scorer(teacher, hardware)
-    if tuple(scorer.outputs) != ATTRIBUTES:
+    if not set(PERSPECTIVE_ATTRIBUTES) <= set(scorer.outputs):
         raise InputError(f"teacher {quoted(teacher)} must score all eight attributes.")
-    scores = np.empty((len(texts), len(ATTRIBUTES)))
+    scores = np.empty((len(texts), len(PERSPECTIVE_ATTRIBUTES)))
     with progress_bar("Teacher scoring", len(texts)) as advance:
         for start in range(0, len(texts), _TEXTS_FOR_A_TEACHER_AT_ONCE):
             batch = texts[start : start + _TEXTS_FOR_A_TEACHER_AT_ONCE]
-            scores[start : start + len(batch)] = scorer.matrix(batch)
+            scores[start : start + len(batch)] = scorer.matrix(batch)[:, : scores.shape[1]]
             advance(len(batch), "")
     return scores

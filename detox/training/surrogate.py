@@ -10,7 +10,7 @@ from detox.models.hardware import Hardware
 from detox.models.scorer import Reader
 from detox.models.scorer_loading import DESCRIPTION_FILE, Description, load_scorer
 from detox.provenance import fingerprint
-from detox.settings import ATTRIBUTES
+from detox.settings import PERSPECTIVE_ATTRIBUTES
 from detox.training import examples
 from detox.training.calibration import calibrate
 from detox.training.classifier import WINDOW, Learner, new_classifier, save_classifier
@@ -41,7 +41,7 @@ def train_surrogate(
 
     description = Description(
         base=lasting_name(recipe.base) if recipe.rank else None,
-        labels=[*ATTRIBUTES, *([examples.RESCORED] if sources.rescored else [])],
+        labels=[*PERSPECTIVE_ATTRIBUTES, *([examples.RESCORED] if sources.rescored else [])],
         activation="sigmoid" if recipe.loss == "bce" else "linear",
         window=WINDOW,
     )
@@ -79,7 +79,9 @@ def _evaluate(out: Path, splits: Splits, hardware: Hardware) -> dict[str, Any]:
     """Measure the saved files, loaded as the app loads them, and keep the test predictions."""
     scorer = load_scorer(str(out), Hardware(hardware.device, torch.float32))
     test = splits.test
-    predicted = pd.DataFrame(scorer.matrix(test["text"].tolist()), test.index, list(ATTRIBUTES))
+    predicted = pd.DataFrame(
+        scorer.matrix(test["text"].tolist()), test.index, list(PERSPECTIVE_ATTRIBUTES)
+    )
     pairs = {"id": test["id"], "true": test["toxicity"], "predicted": predicted["toxicity"]}
     pd.DataFrame(pairs).to_csv(out / "test-predictions.csv", index=False, float_format="%.5f")
     validation = scorer.column(splits.validation["text"].tolist())
@@ -88,6 +90,6 @@ def _evaluate(out: Path, splits: Splits, hardware: Hardware) -> dict[str, Any]:
         "test": agreement(test["toxicity"], predicted["toxicity"]),
         "test_r2_by_attribute": {
             name: agreement(test[name].dropna(), predicted[name][test[name].notna()])["r2"]
-            for name in ATTRIBUTES
+            for name in PERSPECTIVE_ATTRIBUTES
         },
     }

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from detox.settings import ATTRIBUTES
+from detox.settings import PERSPECTIVE_ATTRIBUTES
 from detox.tables import read_table
 
 CONTENT = "id,text,toxicity\n007,the garden,0.1\n2,,0.2\n3,=idiot\x1b[2J,0.9\n4,we sat,high\n"
@@ -25,7 +25,7 @@ def test_the_table_keeps_its_columns_and_its_bad_rows(score, tiny_engine):
     status, out, err = score()
     rows = list(csv.DictReader(io.StringIO(out)))
     assert status == 0
-    assert list(rows[0]) == ["id", "text", "input_toxicity", *ATTRIBUTES, "problem"]
+    assert list(rows[0]) == ["id", "text", "input_toxicity", *PERSPECTIVE_ATTRIBUTES, "problem"]
     assert (rows[0]["id"], rows[2]["text"]) == ("007", "'=idiot\x1b[2J")
     assert float(rows[3]["toxicity"]) == pytest.approx(tiny_engine.score(["we sat"])[0], abs=1e-5)
     assert (rows[1]["toxicity"], rows[1]["problem"]) == ("", "Row 3: its 'text' cell is empty.")

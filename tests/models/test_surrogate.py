@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from detox.paths import ASSETS
-from detox.settings import ATTRIBUTES
+from detox.settings import PERSPECTIVE_ATTRIBUTES
 from detox.training.metrics import agreement
 
 pytestmark = pytest.mark.downloads
@@ -42,7 +42,7 @@ def test_an_insult_in_the_middle_of_a_long_text_counts(real_engine):
 
 def test_it_tells_the_attributes_apart(real_engine):
     threat, insult = real_engine._scorer(["I will find you and kill you", "What a stupid idiot"])
-    assert tuple(threat) == ATTRIBUTES
+    assert tuple(threat) == PERSPECTIVE_ATTRIBUTES
     assert threat["threat"] > 0.5 > insult["threat"]
     assert insult["insult"] > threat["insult"]
 

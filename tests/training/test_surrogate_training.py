@@ -7,7 +7,7 @@ import pytest
 from detox import InputError
 from detox.models.hardware import Hardware
 from detox.models.scorer_loading import load_scorer
-from detox.settings import ATTRIBUTES
+from detox.settings import PERSPECTIVE_ATTRIBUTES
 from detox.training import examples, loop, surrogate
 from detox.training.recipe import Recipe, Sources
 from detox.training.splits import read_splits, training_set
@@ -40,7 +40,7 @@ def test_it_learns_and_records_what_the_figures_need(data, recipe, tmp_path, cha
     calm, rude = load_scorer(str(tmp_path), CPU)(
         ["we sat by a warm tree", "we sat by a IDIOT tree"]
     )
-    assert tuple(calm) == ATTRIBUTES
+    assert tuple(calm) == PERSPECTIVE_ATTRIBUTES
     assert calm["threat"] < 0.5 < rude["threat"]
     with pytest.raises(InputError, match="already holds a scorer"):
         train_surrogate(recipe, Sources(data), tmp_path)
@@ -124,7 +124,7 @@ def test_teachers_fill_in_scores_and_held_out_texts_stay_out(data, recipe, tiny_
     sources = Sources(data, rescored=rescored, teachers=(tiny_scorer,))
     training = training_set(read_splits(sources, 0), sources, recipe, CPU)
     assert leaked.strip() not in set(training["text"].str.strip())
-    assert not training[list(ATTRIBUTES)].isna().any(axis=None)
+    assert not training[list(PERSPECTIVE_ATTRIBUTES)].isna().any(axis=None)
     [row] = training[training[examples.RESCORED].notna()].to_dict("records")
     taught = load_scorer(tiny_scorer, CPU).column(["a warm moron"])[0]
     assert (row["toxicity"], row[examples.RESCORED]) == pytest.approx((taught, 0.7), abs=1e-4)
