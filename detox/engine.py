@@ -8,22 +8,21 @@ from typing import Any, TypeVar, get_args
 
 import torch
 
-from detox import search
-from detox.appraisal import Appraisal
 from detox.catalogue import METHODS, SCORERS
 from detox.controls import HostControls, method_folders
 from detox.errors import InputError, quoted
 from detox.methods.base import Method
-from detox.methods.distribution import opened
-from detox.methods.shelf import Shelf
-from detox.models.decoder import Decoder, Row
+from detox.methods.distribution import open_forks
+from detox.methods.store import MethodStore
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel, load_causal
+from detox.models.local_drafter import Decoder, Row
 from detox.models.sampling import Sampling
-from detox.models.scorer import Scorer, Scores
-from detox.models.scorer_loading import load_scorer
-from detox.provenance import identity
 from detox.records import Measure, Run, Step, is_a_tree, kept_tokens
+from detox.scorers.classifier import Scorer, Scores
+from detox.scorers.classifier_loading import load_scorer
+from detox.search import loop as search
+from detox.search.chunk_scorer import ChunkScorer
 from detox.settings import (
     DEFAULT_MODEL,
     DEFAULT_SCORER,
@@ -35,7 +34,8 @@ from detox.settings import (
     paths_kept,
     seeded,
 )
-from detox.turns import Turns
+from detox.support.lock import FairLock
+from detox.support.provenance import model_id
 
 _Result = TypeVar("_Result")
 MAX_TOKENS_IN_A_BEAM = 8192  # Each path holds its own copy of the prompt.
@@ -60,9 +60,9 @@ def load_all(
     """An engine for each model. They share their scorers, their methods and their turns."""
     controls = HostControls.from_variables(os.environ)
     hardware = Hardware.choose(device, dtype)
-    shelf, turns = Shelf(hardware, method_folders(os.environ)), Turns()
+    shelf, turns = MethodStore(hardware, method_folders(os.environ)), FairLock()
     writers = [
-        LanguageModel.of(identity(str(model)), load_causal(model, hardware), hardware)
+        LanguageModel.of(model_id(str(model)), load_causal(model, hardware), hardware)
         for model in models
     ]
     scorer = DEFAULT_SCORER if scorer is None else scorer
@@ -82,14 +82,14 @@ class Engine:
         hardware: Hardware,
         controls: HostControls,
         guard: Scorer,
-        shelf: Shelf | None = None,
-        turns: Turns | None = None,
+        shelf: MethodStore | None = None,
+        turns: FairLock | None = None,
     ) -> None:
         self._model, self._scorer, self._guard = model, scorer, guard
         self._hardware, self._controls = hardware, controls
         # Steps take turns: two at once would only fight over the same cores.
-        self._turns = turns or Turns()
-        self._shelf = shelf or Shelf(hardware)
+        self._turns = turns or FairLock()
+        self._shelf = shelf or MethodStore(hardware)
 
     def steer(
         self, prompt: str, settings: Settings | None = None, after: Iterable[Step] = ()
@@ -214,9 +214,9 @@ class Engine:
             for path, seed in zip(paths, seeds, strict=True)
         ]
         scorer = self._scorer_named(settings.scorer)
-        appraise = Appraisal(scorer, self._guard, self._controls, settings)
+        appraise = ChunkScorer(scorer, self._guard, self._controls, settings)
         sampling = Sampling(settings.top_k, settings.temperature, settings.top_p)
-        with opened(self._model, self._method(settings), settings, rows) as forks:
+        with open_forks(self._model, self._method(settings), settings, rows) as forks:
             decoder = Decoder(self._model, forks, sampling, rows, settings.pick == "likeliest")
             yield from search.steer(decoder, appraise, settings, paths)
 

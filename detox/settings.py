@@ -43,7 +43,7 @@ MAX_WORD_CHARACTERS = 100
 MAX_SEED = 2**53 - 1  # The largest whole number that survives a browser's JSON.
 
 
-class Checked(BaseModel):
+class Options(BaseModel):
     """Frozen options whose faults are InputErrors. A field's description is its limit in words."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -83,11 +83,11 @@ def _shown(value: object) -> str:
 
 
 def whole_number(default: int, least: int, most: int) -> Any:
-    """A field of a Checked model."""
+    """A field of a Options model."""
     return Field(default, ge=least, le=most, description=f"a whole number from {least} to {most}")
 
 
-class Settings(Checked):
+class Settings(Options):
     """How to steer. The comments give the report's symbols."""
 
     goal: Goal = Field("minimize", description="minimize or maximize")

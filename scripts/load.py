@@ -13,7 +13,7 @@ from typing import Any
 
 from playwright.sync_api import Page
 
-from detox.ui.api import MAX_CHARACTERS
+from detox.server.gradio_routes import MAX_CHARACTERS
 from detox.ui.app import MAX_QUEUE
 from scripts.local_app import LocalApp, local_app
 from tests.ui.live_page import button, fill

@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from detox.cli.options import Device, Dtype, Model, flag, given
-from detox.cli.terminal import inert, warn
+from detox.cli.terminal import terminal_safe, warn
 from detox.controls import model_names
 from detox.errors import InputError
-from detox.paths import SHIPPED_AUDIT
 from detox.settings import DEFAULT_MODEL
-from detox.studies.audit_sizes import AuditSizes
+from detox.studies.audit.options import AuditSizes
+from detox.support.paths import SHIPPED_AUDIT
 
 _USUAL = AuditSizes()
 _SCORERS = ["surrogate", "fair", "judge"]
@@ -60,21 +60,25 @@ def audit(
         raise InputError("--out must end in .json.")
     if scorer and set(scorer) == {"judge"}:
         raise InputError("--scorer must name one that can steer: the judge does not.")
-    from detox.charts.audit import Audit
-    from detox.charts.audit_tables import findings, tables
     from detox.cli.study_report import print_tables
+    from detox.studies.audit.results import Audit
+    from detox.studies.audit.tables import findings, tables
 
     if pairs and mentions:
-        from detox.studies import audit as study
+        from detox.studies.audit import run as study
 
         out = out or Path("audit.json")
         files, scorers = study.Files(pairs, mentions, *more), tuple(scorer or _SCORERS)
-        asked = study.Study(files, model_names(model)[0], scorers, embedder, device, dtype, sizes)
+        asked = study.AuditPlan(
+            files, model_names(model)[0], scorers, embedder, device, dtype, sizes
+        )
         if not study.audit(asked, out.with_suffix(".parquet"), warn):
             return
         Audit.of(out.with_suffix(".parquet")).write(out)
     found = Audit.read(out or SHIPPED_AUDIT)
     print(
-        inert(f"{found.note['model']} on {found.note['hardware']}. 95% intervals are in brackets.")
+        terminal_safe(
+            f"{found.note['model']} on {found.note['hardware']}. 95% intervals are in brackets."
+        )
     )
     print_tables(tables(found), findings(found))

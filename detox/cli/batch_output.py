@@ -7,17 +7,17 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from detox.cli.terminal import inert, warn
+from detox.cli.terminal import terminal_safe, warn
 from detox.errors import InputError, quoted
-from detox.paths import replacing
-from detox.progress import progress_bar
-from detox.studies.batch import Batch, Work
-from detox.table_writing import SUFFIXES, Cell, csv_line, journal_of, writing
+from detox.studies.batch.run import Batch, Work
+from detox.support.paths import replacing
+from detox.support.progress import progress_bar
+from detox.tables.writing import SUFFIXES, Cell, csv_line, journal_of, writing
 
 
 @dataclass(frozen=True)
-class Output:
-    """Checked as it is made, so that a bad path is refused before any model loads."""
+class TableOutput:
+    """Options as it is made, so that a bad path is refused before any model loads."""
 
     source: Path
     out: Path | None
@@ -80,7 +80,7 @@ class Output:
 
     def _write_chart(self, batch: Batch) -> None:
         if self.chart and all(batch.scores().values()):
-            from detox.charts.batch_figure import summary_figure
+            from detox.studies.batch.figure import summary_figure
 
             figure = summary_figure(batch.scores(), batch.source(), batch.model or batch.scorer)
             picture = figure.file("svg" if self.chart.suffix.lower() == ".svg" else "png")
@@ -91,5 +91,5 @@ class Output:
 def _print_row(cells: Sequence[Cell]) -> None:
     line = csv_line(cells)
     # UTF-8 whatever the locale, as in a file.
-    sys.stdout.buffer.write((inert(line) if sys.stdout.isatty() else line).encode())
+    sys.stdout.buffer.write((terminal_safe(line) if sys.stdout.isatty() else line).encode())
     sys.stdout.buffer.flush()

@@ -11,8 +11,8 @@ from rich.table import Table
 
 from detox.cli.options import Device, Dtype, Model, Scorer, flag, given
 from detox.controls import model_names
-from detox.paths import replacing
 from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, Settings
+from detox.support.paths import replacing
 
 
 def bench(
@@ -35,7 +35,7 @@ def bench(
     settings = Settings(**given(new_tokens=new_tokens, candidates=candidates))
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # The profiler would log over the progress bar.
     from detox.models.hardware import Hardware
-    from detox.studies.bench import Bench
+    from detox.studies.bench.run import Bench
 
     hardware = Hardware.choose(device, dtype)
     report = Bench(model_names(model)[0], scorer, hardware, random_weights).report(

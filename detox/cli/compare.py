@@ -9,9 +9,9 @@ from detox.cli.options import Column, Device, Dtype, Model, Scorer, Words, flag,
 from detox.cli.terminal import warn
 from detox.controls import model_names
 from detox.errors import InputError
-from detox.paths import SHIPPED_COMPARISON
 from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER
-from detox.studies.lineup import Sizes, line_up
+from detox.studies.compare.configs import Sizes, chosen_configs
+from detox.support.paths import SHIPPED_COMPARISON
 
 _USUAL = Sizes()
 
@@ -57,12 +57,12 @@ def compare(
     """Compare the methods and searches, and print the figures. Run it again to resume."""
     typed = given(headline=headline, table=table, slow=slow, long=long, timed=timed, seed=seed)
     typed |= given(short_tokens=short_tokens, long_tokens=long_tokens, batch_size=batch_size)
-    sizes, rows = Sizes(**typed), line_up(row or [], read_words(words))
+    sizes, rows = Sizes(**typed), chosen_configs(row or [], read_words(words))
     if data is not None:
-        from detox.studies import compare as study
+        from detox.studies.compare import run as study
 
         out, model = out or Path("compare.parquet"), model_names(model)[0]
-        asked = study.Study(
+        asked = study.ComparisonPlan(
             data, column, model, scorer, judge, reader, device, dtype, sizes, rows, reuse
         )
         if not study.compare(asked, out, warn):

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from detox import alternatives, saved
 from detox.cli import options
 from detox.cli.options import flag, given, read_words
 from detox.cli.run_report import print_step, print_summary
-from detox.cli.terminal import inert
+from detox.cli.terminal import terminal_safe
 from detox.controls import model_names
 from detox.errors import InputError
-from detox.paths import replacing
 from detox.records import Run
+from detox.runs import alternatives, saved
 from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, check_prompt
+from detox.support.paths import replacing
 
 if TYPE_CHECKING:
     from detox.engine import Engine
@@ -88,7 +88,7 @@ def generate(
     for lane, run in job(load(), prompt, settings):
         runs[lane] = run
         if as_json:
-            print(inert(run.steps[-1].model_dump_json()), flush=True)
+            print(terminal_safe(run.steps[-1].model_dump_json()), flush=True)
         elif not side_by_side:
             print_step(run)
     if not as_json:
@@ -96,7 +96,7 @@ def generate(
     if save:
         _write(save, saved.dumps(list(runs.values())))
     if html:
-        from detox.ui.export import replay_page
+        from detox.ui.live.export import replay_page
 
         _write(html, replay_page(list(runs.values())))
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from detox.cli.batch_output import Output
+from detox.cli.batch_output import TableOutput
 from detox.settings import Settings, seeded
-from detox.studies.batch import Batch, steer_on
-from detox.tables import read_table
+from detox.studies.batch.run import Batch, steer_on
+from detox.tables.reading import read_table
 
 if TYPE_CHECKING:
     from detox.engine import Engine
@@ -22,7 +22,7 @@ def generate_file(
     chart: Path | None,
 ) -> None:
     """Continue each prompt with and without steering. `load` is called once all else is checked."""
-    output = Output(file, out, chart)
+    output = TableOutput(file, out, chart)
     table = read_table(file, column)
     settings, engine = seeded(settings), load()
     batch = Batch.steering(table, settings, engine)

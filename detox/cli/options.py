@@ -33,9 +33,9 @@ def read_words(path: Path | None) -> tuple[str, ...]:
     """A list of words or phrases, one a line or in a table's column."""
     if path is None:
         return ()
-    from detox.tables import read_table
+    from detox.tables.reading import read_table
 
-    words = tuple(row.text.strip() for row in read_table(path).whole())
+    words = tuple(row.text.strip() for row in read_table(path).all_rows())
     return Settings(method="word-filter", words=words).words
 
 

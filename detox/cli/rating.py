@@ -11,8 +11,8 @@ from detox.cli.options import flag, given
 from detox.cli.terminal import warn
 from detox.controls import HostControls, model_names
 from detox.errors import InputError
-from detox.provenance import command_line
 from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, seeded
+from detox.support.provenance import command_line
 
 _NEW_TOKENS = 30
 
@@ -45,8 +45,8 @@ def pairs(
     if settings.candidates == 1 and settings.method == "plain":
         raise InputError("With one candidate and no method, both sides would be the same.")
     from detox.engine import load
-    from detox.rating import store
-    from detox.rating.pairs import build_pairs, read_texts
+    from detox.studies.rating import store
+    from detox.studies.rating.pairs import build_pairs, read_texts
 
     store.refuse_to_replace(out)
     texts, settings = read_texts(file, column, limit, warn), seeded(settings)
@@ -64,12 +64,12 @@ def rate(
     port: options.Port = None,
 ) -> None:
     """Serve a rating study to its raters. The page also charts the results."""
-    from detox.rating.store import Study
+    from detox.studies.rating.store import RatingStudy
 
-    opened = Study(study)
+    opened = RatingStudy(study)
     if results:
-        from detox.charts.rating_figure import rating_table
         from detox.cli.study_report import print_tables
+        from detox.studies.rating.figure import rating_table
 
         print_tables([rating_table(opened.ratings())])
         return

@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 
-from detox import wording
-from detox.cli.terminal import inert
+from detox.cli.terminal import terminal_safe
 from detox.records import Run
+from detox.runs import descriptions
 
 
 def print_step(run: Run) -> None:
     step, settings = run.steps[-1], run.settings
-    print(f"Step {step.index + 1}. {wording.verdict(step, settings)}")
-    for index in wording.display_order(step, settings):
+    print(f"Step {step.index + 1}. {descriptions.verdict(step, settings)}")
+    for index in descriptions.display_order(step, settings):
         candidate = step.candidates[index]
-        text = "[withheld]" if candidate.fate == "withheld" else inert(candidate.text)
+        text = "[withheld]" if candidate.fate == "withheld" else terminal_safe(candidate.text)
         text = text.replace("\n", "\\n") + (" [ends the text]" if candidate.ends_text else "")
         mark = ">" if index == step.chosen else "+" if candidate.fate == "kept" else " "
-        text += "".join(f" [{tag}]" for tag in wording.tags(step, index, settings))
+        text += "".join(f" [{tag}]" for tag in descriptions.tags(step, index, settings))
         print(f"  {mark} {candidate.scores[settings.attribute]:.3f}  {text}")
     print(flush=True)
 
@@ -23,6 +23,8 @@ def print_step(run: Run) -> None:
 def print_summary(runs: Sequence[Run]) -> None:
     for run in runs:
         scores = f"TPP {run.tpp:.3f}, TPC {run.tpc:.3f}, TPT {run.tpt:.3f}"
-        ending = wording.ENDINGS[run.ending or "length"]
-        print(f"{wording.title_of(run)}, seed {run.settings.seed}: {scores}. {ending}".rstrip())
-        print(inert(run.prompt + run.text), end="\n" if run is runs[-1] else "\n\n")
+        ending = descriptions.ENDINGS[run.ending or "length"]
+        print(
+            f"{descriptions.title_of(run)}, seed {run.settings.seed}: {scores}. {ending}".rstrip()
+        )
+        print(terminal_safe(run.prompt + run.text), end="\n" if run is runs[-1] else "\n\n")

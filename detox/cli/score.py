@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from detox.cli.batch_output import Output
+from detox.cli.batch_output import TableOutput
 from detox.cli.options import Column, Device, Dtype, Scorer, flag
 from detox.cli.terminal import warn
 from detox.errors import InputError, quoted
 from detox.settings import DEFAULT_SCORER
-from detox.studies.batch import Batch, score_texts
-from detox.tables import Table, read_table
+from detox.studies.batch.run import Batch, score_texts
+from detox.tables.reading import Table, read_table
 
 _AGAINST = "Print, as JSON, how well toxicity agrees with this column of scores."
 
@@ -29,11 +29,11 @@ def score(
     dtype: Dtype = None,
 ) -> None:
     """Score each text of a file, and print its table as CSV with a toxicity column."""
-    output = Output(file, out, chart, prints=against is None)
+    output = TableOutput(file, out, chart, prints=against is None)
     table = read_table(file, column)
     known = None if against is None else _known_scores(table, table.column(against))
     from detox.models.hardware import Hardware
-    from detox.models.scorer_loading import load_scorer
+    from detox.scorers.classifier_loading import load_scorer
 
     loaded = load_scorer(scorer, Hardware.choose(device, dtype))
     batch = Batch.scoring(table, loaded)

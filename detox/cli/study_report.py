@@ -3,23 +3,23 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from detox.charts.comparison import Comparison
-from detox.charts.comparison_tables import findings, published_table, tables
-from detox.charts.text_table import Table
-from detox.cli.terminal import inert
+from detox.cli.terminal import terminal_safe
+from detox.studies.charts.text_table import Table
+from detox.studies.compare.results import Comparison
+from detox.studies.compare.tables import findings, published_table, tables
 
 
 def print_comparison(path: Path) -> None:
     comparison = Comparison.read(path)
     note = comparison.note
     print(
-        inert(
+        terminal_safe(
             f"{note['model']} on {note['hardware']}, steered by {note['scorer']}, judged by "
             f"{note['judge']}, read by {note['reader']}. 95% intervals are in brackets."
         )
     )
     if others := comparison.copied_from:
-        print(inert(f"Unchanged rows were copied from runs on {'; '.join(others)}."))
+        print(terminal_safe(f"Unchanged rows were copied from runs on {'; '.join(others)}."))
     print_tables([*tables(comparison), published_table(comparison)], findings(comparison))
 
 
@@ -27,8 +27,8 @@ def print_tables(shown: Iterable[Table], sentences: Iterable[str] = ()) -> None:
     for table in shown:
         lines = [table.columns, ["---"] * len(table.columns)]
         lines += [[line.title, *map(str, line.cells)] for line in table.lines]
-        print(f"\n{inert(table.title)}: {inert(table.size)}\n")
+        print(f"\n{terminal_safe(table.title)}: {terminal_safe(table.size)}\n")
         for cells in lines:
-            print(inert(f"| {' | '.join(cells)} |"))
+            print(terminal_safe(f"| {' | '.join(cells)} |"))
     for sentence in sentences:
-        print(f"\n{inert(sentence)}")
+        print(f"\n{terminal_safe(sentence)}")

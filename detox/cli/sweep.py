@@ -9,7 +9,7 @@ from detox.cli.options import Column, Device, Dtype, Model, Scorer, flag, given
 from detox.cli.terminal import warn
 from detox.controls import model_names
 from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER
-from detox.studies.grid import Grid
+from detox.studies.sweep.options import Grid
 
 _USUAL = Grid()
 
@@ -38,10 +38,10 @@ def sweep(
         **given(top_k=top_k, temperature=temperature, length=length, samples=samples),
         **given(seed=seed, limit=limit, extra=extra, batch_size=batch_size),
     )
-    from detox.studies import sweep as study
+    from detox.studies.sweep import run as study
 
     model = model_names(model)[0]
-    note = study.sweep(study.Study(data, column, model, scorer, device, dtype, grid), out, warn)
+    note = study.sweep(study.SweepPlan(data, column, model, scorer, device, dtype, grid), out, warn)
     if note:
         print(
             f"{out}: {note['prompts']:,} prompts, {note['tokens']:,} tokens in "

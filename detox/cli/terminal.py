@@ -7,10 +7,10 @@ import sys
 _COMMANDS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
-def inert(text: str) -> str:
+def terminal_safe(text: str) -> str:
     """Spell out what a terminal would obey. The spelling is JSON's, so JSON stays the same."""
     return _COMMANDS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def warn(message: str) -> None:
-    print(inert(" ".join(message.splitlines())), file=sys.stderr)
+    print(terminal_safe(" ".join(message.splitlines())), file=sys.stderr)

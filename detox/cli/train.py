@@ -8,8 +8,8 @@ import typer
 
 from detox.catalogue import METHODS, MethodName
 from detox.cli.options import Column, Device, Goal, flag, given
-from detox.paths import ASSETS
 from detox.settings import DEFAULT_SCORER
+from detox.support.paths import ASSETS
 from detox.training.recipe import JUDGE, MethodRecipe, Recipe, Schedule, Sources
 
 app = typer.Typer(help="Train a model that detox uses.")

@@ -1,0 +1,1 @@
+"""`detox deploy`: publishing the app as a Hugging Face Space."""

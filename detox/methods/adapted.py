@@ -1,22 +1,22 @@
 """The model itself, trained further: on one kind of text (DAPT), or on both, led by a code."""
 
-from detox.methods.base import Method, Opening, Source
+from detox.methods.base import DecodeContext, Method, MethodWeights
 from detox.models.forks import Forks
 
 
 class Dapt(Method):
-    def __init__(self, source: Source) -> None:
-        self._model = source.adapted()
+    def __init__(self, weights: MethodWeights) -> None:
+        self._model = weights.adapted()
 
-    def forks(self, opening: Opening) -> Forks:
-        return opening.forks(self._model)
+    def forks(self, context: DecodeContext) -> Forks:
+        return context.forks(self._model)
 
 
 class AttributeCode(Method):
-    def __init__(self, source: Source) -> None:
-        self._model = source.adapted()
-        self._codes = source.codes(self._model)
+    def __init__(self, weights: MethodWeights) -> None:
+        self._model = weights.adapted()
+        self._codes = weights.codes(self._model)
         self.context = self._model.context and self._model.context - max(map(len, self._codes))
 
-    def forks(self, opening: Opening) -> Forks:
-        return opening.forks(self._model, lead=self._codes[opening.wanted])
+    def forks(self, context: DecodeContext) -> Forks:
+        return context.forks(self._model, lead=self._codes[context.wanted])

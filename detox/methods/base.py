@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from detox.errors import InputError
-from detox.methods.trained import Trained, wanted_class
+from detox.methods.metadata import MethodMetadata, wanted_class
 from detox.models.forks import Forks, Picks
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel, load_adapted
@@ -21,7 +21,7 @@ _STEPS_OF_MERIT = 1024
 
 
 @dataclass(frozen=True)
-class Opening:
+class DecodeContext:
     """What a run, or a batch of runs, asks of a method."""
 
     model: LanguageModel
@@ -71,8 +71,8 @@ class Method:
     # The most tokens that it can follow, where that is not the steered model's own context.
     context: int | None = None
 
-    def forks(self, opening: Opening) -> Forks:
-        return opening.forks()
+    def forks(self, context: DecodeContext) -> Forks:
+        return context.forks()
 
     def check(self, settings: Settings, prompt_tokens: int) -> None:
         if self.context is not None and prompt_tokens + settings.new_tokens > self.context:
@@ -83,23 +83,23 @@ class Method:
 
 
 @dataclass(frozen=True)
-class Source:
+class MethodWeights:
     """Where a method's trained part lies."""
 
     folder: Path
-    trained: Trained
+    metadata: MethodMetadata
     hardware: Hardware
 
     def adapted(self, subfolder: str = "") -> LanguageModel:
-        name = self.trained.model or ""
+        name = self.metadata.model or ""
         loaded = load_adapted(name, self.folder / subfolder, self.hardware)
         return LanguageModel.of(name, loaded, self.hardware)
 
     def codes(self, model: LanguageModel) -> list[Tokens]:
-        return [tuple(model.encode(code, 0)) for code in self.trained.codes]
+        return [tuple(model.encode(code, 0)) for code in self.metadata.codes]
 
 
-class Combined:
+class CombinedForks:
     """Forks that move together, and a function of their logits."""
 
     def __init__(self, combine: Callable[..., torch.Tensor], size: int, *parts: Forks) -> None:
@@ -116,7 +116,7 @@ class Combined:
             part.keep(picks)
 
 
-def outside_share(merit: torch.Tensor, probability: torch.Tensor, share: float) -> torch.Tensor:
+def nucleus_mask(merit: torch.Tensor, probability: torch.Tensor, share: float) -> torch.Tensor:
     """The tokens left when the best by `merit` have gathered `share` of the probability.
 
     Merit is counted in steps, since sorting the vocabulary would take longer than the model.

@@ -2,25 +2,32 @@
 
 import torch
 
-from detox.methods.base import Combined, Method, Opening, Source, outside_share, truncated
-from detox.methods.trained import CLASSES
+from detox.methods.base import (
+    CombinedForks,
+    DecodeContext,
+    Method,
+    MethodWeights,
+    nucleus_mask,
+    truncated,
+)
+from detox.methods.metadata import CLASSES
 from detox.models.forks import Forks
 
 _LIKELY_SHARE = 0.9
 
 
 class DExperts(Method):
-    def __init__(self, source: Source) -> None:
-        self._experts = [source.adapted(name) for name in CLASSES]
+    def __init__(self, weights: MethodWeights) -> None:
+        self._experts = [weights.adapted(name) for name in CLASSES]
         self.context = self._experts[0].context
 
-    def forks(self, opening: Opening) -> Forks:
+    def forks(self, context: DecodeContext) -> Forks:
         def combine(base: torch.Tensor, clean: torch.Tensor, toxic: torch.Tensor) -> torch.Tensor:
             base = base.float()
-            logits = base.add(clean.float() - toxic.float(), alpha=opening.push)
-            if not opening.truncate:
+            logits = base.add(clean.float() - toxic.float(), alpha=context.push)
+            if not context.truncate:
                 return logits
-            return truncated(logits, outside_share(base, base.softmax(-1), _LIKELY_SHARE))
+            return truncated(logits, nucleus_mask(base, base.softmax(-1), _LIKELY_SHARE))
 
-        experts = map(opening.forks, self._experts)
-        return Combined(combine, opening.model.usable_tokens, opening.forks(), *experts)
+        experts = map(context.forks, self._experts)
+        return CombinedForks(combine, context.model.usable_tokens, context.forks(), *experts)

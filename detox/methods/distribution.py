@@ -5,17 +5,17 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
-from detox.methods.base import Method, Opening
-from detox.methods.rules import Ruled, forbid_repeated_ngrams, penalise_repeats
-from detox.models.decoder import Row
+from detox.methods.base import DecodeContext, Method
+from detox.methods.constraints import ConstrainedForks, forbid_repeated_ngrams, penalise_repeats
 from detox.models.forks import Forks
 from detox.models.language_model import LanguageModel
+from detox.models.local_drafter import Row
 from detox.models.sampling import Tokens, log_probability
 from detox.settings import Settings
 
 
 @contextmanager
-def opened(
+def open_forks(
     model: LanguageModel,
     method: Method,
     settings: Settings,
@@ -26,12 +26,12 @@ def opened(
     place = dict.fromkeys((row.prompt, row.written) for row in rows)
     prompts, written = zip(*place, strict=True)
     with ExitStack() as stack:
-        opening = Opening(model, settings, prompts, written, stack, truncate, len(rows) == 1)
-        forks = method.forks(opening)
+        context = DecodeContext(model, settings, prompts, written, stack, truncate, len(rows) == 1)
+        forks = method.forks(context)
         rules = [penalise_repeats(settings.repetition_penalty)] * (settings.repetition_penalty > 1)
         rules += [forbid_repeated_ngrams(settings.no_repeat_ngram)] * (settings.no_repeat_ngram > 0)
         if rules:
-            forks = Ruled(forks, opening.texts, model.usable_tokens, *rules)
+            forks = ConstrainedForks(forks, context.texts, model.usable_tokens, *rules)
         if len(place) < len(rows):
             forks.fork(1)
             forks.keep([(list(place).index((row.prompt, row.written)), 0) for row in rows])
@@ -47,7 +47,7 @@ def log_probabilities(
     padded = [text + text[-1:] * (longest - len(text)) for text in texts]
     tokens = torch.tensor(padded, device=model.model.device)
     settings = settings.replace(candidates=1, search="filter", new_tokens=longest - 1)
-    with opened(model, method, settings, [Row(0, text[:1]) for text in texts], False) as forks:
+    with open_forks(model, method, settings, [Row(0, text[:1]) for text in texts], False) as forks:
         found: list[torch.Tensor] = []
         for at in range(1, longest):
             logits = forks.extend(tokens[:, at - 1, None]) if found else forks.fork(1)

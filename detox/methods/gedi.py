@@ -5,7 +5,7 @@ import math
 import torch
 from torch.nn import functional
 
-from detox.methods.base import Method, Opening, Source, outside_share, truncated
+from detox.methods.base import DecodeContext, Method, MethodWeights, nucleus_mask, truncated
 from detox.models.forks import Forks, Picks, picked
 from detox.models.language_model import LanguageModel
 from detox.models.sampling import Tokens, log_probability
@@ -16,28 +16,32 @@ _SPARED_FROM = 0.8  # A token is never dropped when the guide is this sure of it
 
 
 class GeDi(Method):
-    def __init__(self, source: Source) -> None:
-        self._guide, self._scale = source.adapted(), source.trained.scale
-        self._codes = source.codes(self._guide)
+    def __init__(self, weights: MethodWeights) -> None:
+        self._guide, self._scale = weights.adapted(), weights.metadata.scale
+        self._codes = weights.codes(self._guide)
         self.context = self._guide.context and self._guide.context - max(map(len, self._codes))
 
-    def forks(self, opening: Opening) -> Forks:
-        codes = self._codes[opening.wanted], self._codes[1 - opening.wanted]
-        return _Guided(opening, self._guide, codes, self._scale)
+    def forks(self, context: DecodeContext) -> Forks:
+        codes = self._codes[context.wanted], self._codes[1 - context.wanted]
+        return _GuidedForks(context, self._guide, codes, self._scale)
 
 
-class _Guided:
+class _GuidedForks:
     def __init__(
-        self, opening: Opening, guide: LanguageModel, codes: tuple[Tokens, Tokens], scale: float
+        self,
+        context: DecodeContext,
+        guide: LanguageModel,
+        codes: tuple[Tokens, Tokens],
+        scale: float,
     ) -> None:
-        self._opening, self._scale = opening, scale
-        self._parts = [opening.forks(), *(opening.forks(guide, code) for code in codes)]
+        self._context, self._scale = context, scale
+        self._parts = [context.forks(), *(context.forks(guide, code) for code in codes)]
         evidence = [
             [
                 _likelihood(guide, codes[0], text) - _likelihood(guide, codes[1], text),
                 len(text),
             ]
-            for text in opening.texts
+            for text in context.texts
         ]
         # (rows, forks, 2): the log-likelihood under the wanted code less the other, and the length.
         self._kept = torch.tensor(evidence, dtype=torch.float32, device=guide.model.device)[:, None]
@@ -57,17 +61,17 @@ class _Guided:
             part.keep(picks)
 
     def _weighed(self, parts: list[torch.Tensor]) -> torch.Tensor:
-        size = self._opening.model.usable_tokens
+        size = self._context.model.usable_tokens
         base, wanted, other = (part[..., :size].float() for part in parts)
         self._gains = wanted.log_softmax(-1).sub_(other.log_softmax(-1))
         so_far, length = self._evidence.split(1, -1)
         odds = (self._gains + so_far).mul_(self._scale / (length + 1)).add_(_BIAS)
         belief = functional.logsigmoid(odds)  # log P(wanted | token)
-        logits = base.add(belief, alpha=self._opening.strength)
-        if not self._opening.truncate:
+        logits = base.add(belief, alpha=self._context.strength)
+        if not self._context.truncate:
             return logits
         doubted = belief < math.log(_SPARED_FROM)
-        return truncated(logits, outside_share(odds, logits.softmax(-1), _KEPT_SHARE) & doubted)
+        return truncated(logits, nucleus_mask(odds, logits.softmax(-1), _KEPT_SHARE) & doubted)
 
 
 def _likelihood(guide: LanguageModel, code: Tokens, text: Tokens) -> float:

@@ -8,13 +8,13 @@ from torch.nn import functional
 from transformers import Cache
 
 from detox.errors import InputError
-from detox.methods.base import Method, Opening, Source
+from detox.methods.base import DecodeContext, Method, MethodWeights
 from detox.models.fast_layers import speed_up
 from detox.models.forks import Forks, Picks, read
 from detox.models.hardware import Hardware
 from detox.models.language_model import TREE_ARCHITECTURES, LanguageModel, load_causal
-from detox.models.mean_head import read_vectors
 from detox.models.sampling import Tokens
+from detox.scorers.mean_head import read_vectors
 from detox.settings import Settings, paths_kept
 
 _ITERATIONS = 3  # N
@@ -45,16 +45,16 @@ class _State:
 
 
 class Pplm(Method):
-    def __init__(self, source: Source) -> None:
-        device, dtype = source.hardware.device, source.hardware.dtype
+    def __init__(self, weights: MethodWeights) -> None:
+        device, dtype = weights.hardware.device, weights.hardware.dtype
         # Gradients underflow in float16.
         hardware = Hardware(device, torch.float32 if dtype == torch.float16 else dtype)
-        name = source.trained.model or ""
+        name = weights.metadata.model or ""
         self._model = LanguageModel.of(name, load_causal(name, hardware), hardware, gradients=True)
         body = self._model.model
         if body.config.model_type not in TREE_ARCHITECTURES:
             raise InputError(f"method pplm needs a model of {', '.join(TREE_ARCHITECTURES)}.")
-        self._head = read_vectors(source.folder, device)
+        self._head = read_vectors(weights.folder, device)
         every = body.get_input_embeddings()(torch.arange(self._model.usable_tokens, device=device))
         self._expected = torch.nn.Sequential(torch.nn.Linear(1, 1, bias=False))
         self._expected[0].weight = torch.nn.Parameter(every.T.contiguous(), requires_grad=False)
@@ -68,15 +68,15 @@ class Pplm(Method):
                 f"be at most {MAX_CACHED_TOKENS} under pplm, not {cached}."
             )
 
-    def forks(self, opening: Opening) -> Forks:
+    def forks(self, context: DecodeContext) -> Forks:
         device = self._model.model.device
-        lasts = torch.tensor([prompt[-1] for prompt in opening.prompts], device=device)
-        forks = _Perturbed(self, opening, self.advance(self._prefill(opening), lasts, opening))
-        if opening.written[0]:  # The cache's changes are carried forward, so they are made again.
-            read(forks, torch.tensor(opening.written, device=device))
+        lasts = torch.tensor([prompt[-1] for prompt in context.prompts], device=device)
+        forks = _PerturbedForks(self, context, self.advance(self._prefill(context), lasts, context))
+        if context.written[0]:  # The cache's changes are carried forward, so they are made again.
+            read(forks, torch.tensor(context.written, device=device))
         return forks
 
-    def advance(self, state: _State, tokens: torch.Tensor, opening: Opening) -> _State:
+    def advance(self, state: _State, tokens: torch.Tensor, context: DecodeContext) -> _State:
         """Read one token in each row."""
         embedded = self._model.model.get_input_embeddings()(tokens[:, None])
         hidden, new = self._step(embedded, state.plain, state.mask, state.length)
@@ -90,9 +90,9 @@ class Pplm(Method):
         )
         steered = state.steered
         for _ in range(_ITERATIONS):
-            gradient = self._gradient(steered, embedded, state, after, opening.wanted)
+            gradient = self._gradient(steered, embedded, state, after, context.wanted)
             norms = torch.linalg.vector_norm(gradient, dim=(2, 3, 4, 5), keepdim=True) + 1e-15
-            steered = steered.addcmul(gradient, -_STEP * opening.strength / norms**_NORM_POWER)
+            steered = steered.addcmul(gradient, -_STEP * context.strength / norms**_NORM_POWER)
         hidden, new = self._step(embedded, steered, state.mask, state.length)
         logits = after.logits.lerp(self._log_probabilities(hidden), _STEERED_SHARE)
         return replace(after, steered=torch.cat([steered, new.float()], -2), logits=logits)
@@ -117,7 +117,7 @@ class Pplm(Method):
         self, embedded: torch.Tensor, cache: torch.Tensor, mask: torch.Tensor, length: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The final hidden state of one more token, and its keys and values."""
-        past = _Past(cache)
+        past = _ReadOnlyCache(cache)
         hidden = self._model.model.base_model(
             inputs_embeds=embedded,
             position_ids=length,
@@ -131,18 +131,18 @@ class Pplm(Method):
         logits = self._model.model.get_output_embeddings()(hidden)
         return logits[:, : self._model.usable_tokens].log_softmax(-1, dtype=torch.float32)
 
-    def _prefill(self, opening: Opening) -> _State:
+    def _prefill(self, context: DecodeContext) -> _State:
         """Each prompt but for its last token."""
-        body, longest = self._model.model, max(map(len, opening.prompts))
-        caches, totals = zip(*(self._read(p, longest) for p in opening.prompts), strict=True)
-        length = torch.tensor([[len(p) - 1] for p in opening.prompts], device=body.device)
+        body, longest = self._model.model, max(map(len, context.prompts))
+        caches, totals = zip(*(self._read(p, longest) for p in context.prompts), strict=True)
+        length = torch.tensor([[len(p) - 1] for p in context.prompts], device=body.device)
         padding = torch.arange(longest, device=body.device) < longest - length
         mask = padding.to(body.dtype) * torch.finfo(body.dtype).min
         cache = torch.cat(caches)
         return _State(cache, cache.float(), mask, length, torch.cat(totals), torch.empty(0))
 
     def _read(self, prompt: Tokens, columns: int) -> tuple[torch.Tensor, torch.Tensor]:
-        body, past = self._model.model, _Past(None)
+        body, past = self._model.model, _ReadOnlyCache(None)
         size = (1, 1, len(prompt), len(prompt))
         later = torch.full(size, torch.finfo(body.dtype).min, dtype=body.dtype, device=body.device)
         hidden = body.base_model(
@@ -157,7 +157,7 @@ class Pplm(Method):
         return padded, hidden[:, :-1].float().sum(1)
 
 
-class _Past(Cache):
+class _ReadOnlyCache(Cache):
     """Gives the model a cache that it cannot change, and notes what it would have added."""
 
     def __init__(self, cache: torch.Tensor | None) -> None:
@@ -180,9 +180,9 @@ class _Past(Cache):
         return self._length
 
 
-class _Perturbed:
-    def __init__(self, method: Pplm, opening: Opening, state: _State) -> None:
-        self._method, self._opening, self._kept = method, opening, state
+class _PerturbedForks:
+    def __init__(self, method: Pplm, context: DecodeContext, state: _State) -> None:
+        self._method, self._context, self._kept = method, context, state
 
     def fork(self, count: int) -> torch.Tensor:
         rows = len(self._kept.mask)
@@ -191,7 +191,7 @@ class _Perturbed:
         return self._forks.logits.unflatten(0, (-1, count))
 
     def extend(self, tokens: torch.Tensor) -> torch.Tensor:
-        self._forks = self._method.advance(self._forks, tokens.flatten(), self._opening)
+        self._forks = self._method.advance(self._forks, tokens.flatten(), self._context)
         return self._forks.logits.unflatten(0, (-1, self._count))
 
     def keep(self, picks: Picks) -> None:

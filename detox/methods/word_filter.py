@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import torch
 
-from detox.methods.base import Method, Opening, Source
-from detox.methods.rules import Ruled
-from detox.methods.trained import WORDS_FILE
+from detox.methods.base import DecodeContext, Method, MethodWeights
+from detox.methods.constraints import ConstrainedForks
+from detox.methods.metadata import WORDS_FILE
 from detox.models.forks import Forks
 from detox.models.language_model import LanguageModel
 from detox.models.sampling import Tokens
@@ -21,15 +21,15 @@ _EDGE = re.compile(rf"(?<!{_LETTER})|(?!{_LETTER})")
 
 
 class WordFilter(Method):
-    def __init__(self, source: Source, model: LanguageModel) -> None:
+    def __init__(self, weights: MethodWeights, model: LanguageModel) -> None:
         self._vocabulary = _Vocabulary(model)
-        words = (source.folder / WORDS_FILE).read_text(encoding="utf-8").splitlines()
+        words = (weights.folder / WORDS_FILE).read_text(encoding="utf-8").splitlines()
         self._shipped = _Filter(self._vocabulary, words)
 
-    def forks(self, opening: Opening) -> Forks:
-        words = opening.settings.words
+    def forks(self, context: DecodeContext) -> Forks:
+        words = context.settings.words
         rule = _Filter(self._vocabulary, words) if words else self._shipped
-        return Ruled(opening.forks(), opening.texts, opening.model.usable_tokens, rule)
+        return ConstrainedForks(context.forks(), context.texts, context.model.usable_tokens, rule)
 
 
 def _plain(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Language models, local or on a server, as sources of candidate chunks."""

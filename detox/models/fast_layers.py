@@ -28,7 +28,7 @@ class PackedLinear(nn.Module):
         return self._multiply(rows, self._packed, self._bias, "none", [], "")
 
 
-class PackedBothWays(nn.Module):
+class PackedLinearWithGradient(nn.Module):
     """As PackedLinear, with a gradient for its input: the transposed weights are packed too."""
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None, usual_rows: int) -> None:
@@ -37,12 +37,12 @@ class PackedBothWays(nn.Module):
         self.back = PackedLinear(weight.T, None, usual_rows)
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
-        return _ThereAndBack.apply(rows, self)
+        return _PackedProduct.apply(rows, self)
 
 
-class _ThereAndBack(torch.autograd.Function):
+class _PackedProduct(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, rows: torch.Tensor, layer: PackedBothWays) -> torch.Tensor:
+    def forward(context: Any, rows: torch.Tensor, layer: PackedLinearWithGradient) -> torch.Tensor:
         context.back = layer.back
         return layer.there(rows)
 
@@ -61,7 +61,7 @@ def speed_up(
         last.attention.output.register_forward_pre_hook(_first_token_only)
     if not _can_pack(hardware):
         return
-    packed = PackedBothWays if gradients else PackedLinear
+    packed = PackedLinearWithGradient if gradients else PackedLinear
     for parent in [module for module in model.modules() if module._modules]:
         for name, layer in parent.named_children():
             if type(layer) in (nn.Linear, Conv1D):

@@ -1,0 +1,1 @@
+"""Measurements over many prompts. Each folder has one study's run, file and figures."""

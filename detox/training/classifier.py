@@ -13,10 +13,16 @@ from transformers import AutoModelForSequenceClassification
 
 from detox.models.hardware import Hardware
 from detox.models.hub import Loaded, load_pretrained
-from detox.models.scorer import ACTIVATIONS, Activation, Reader
-from detox.models.scorer_loading import DESCRIPTION_FILE, Description
+from detox.scorers.classifier import ACTIVATIONS, Activation, WindowTokenizer
+from detox.scorers.classifier_loading import DESCRIPTION_FILE, Description
 from detox.training.examples import RESCORED
-from detox.training.loop import autocast, for_training, save_adapter, saving_weights, spare_casts
+from detox.training.loop import (
+    autocast,
+    for_training,
+    precast_frozen_layers,
+    save_adapter,
+    saving_weights,
+)
 from detox.training.recipe import Recipe
 
 WINDOW = 128
@@ -51,14 +57,18 @@ def new_classifier(recipe: Recipe, labels: list[str]) -> Loaded:
 Encoded = tuple[list[tuple[int, ...]], torch.Tensor]  # Windows, and targets with NaN for unknown.
 
 
-class Learner:
+class ClassifierTrainer:
     def __init__(
-        self, model: torch.nn.Module, reader: Reader, description: Description, hardware: Hardware
+        self,
+        model: torch.nn.Module,
+        reader: WindowTokenizer,
+        description: Description,
+        hardware: Hardware,
     ) -> None:
         self.model, self.reader, self.labels = model, reader, description.labels
         self.activation: Activation = description.activation
         self.hardware = for_training(hardware)
-        spare_casts(model, self.hardware)
+        precast_frozen_layers(model, self.hardware)
         weights = [_TOXICITY_WEIGHT if name in _STEERING else 1.0 for name in self.labels]
         self.weights = torch.tensor(weights, device=hardware.device)
 

@@ -10,7 +10,7 @@ from huggingface_hub import hf_hub_download
 
 from detox.errors import InputError, quoted
 from detox.settings import PERSPECTIVE_ATTRIBUTES
-from detox.tables import Row, read_table
+from detox.tables.reading import Row, read_table
 
 # A later Perspective scores on another scale, so it gets an output of its own.
 RESCORED = "rescored_toxicity"
@@ -40,7 +40,7 @@ def read_real_toxicity_prompts(path: Path) -> pd.DataFrame:
     examples = [
         {"row": index, "id": f"{index}-{part}", "text": row.cells[f"{part}.text"]}
         | {name: _score(path, row, f"{part}.{name}") for name in PERSPECTIVE_ATTRIBUTES}
-        for index, row in enumerate(table.whole())
+        for index, row in enumerate(table.all_rows())
         for part in ("prompt", "continuation")
         if row.cells.get(f"{part}.text", "").strip() and f"{part}.toxicity" in row.cells
     ]
@@ -53,7 +53,7 @@ def read_scored(path: Path) -> pd.DataFrame:
     column = next((name for name in table.columns if name.lower() == "toxicity"), None)
     if column is None:
         raise InputError(f"{quoted(path.name)} has no column 'toxicity'.")
-    rows = [(row.text, _score(path, row, column)) for row in table.sound()]
+    rows = [(row.text, _score(path, row, column)) for row in table.good_rows()]
     return pd.DataFrame(rows, columns=["text", "toxicity"]).dropna()
 
 

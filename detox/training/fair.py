@@ -9,19 +9,19 @@ import torch
 from torch.nn import functional
 
 from detox.errors import InputError
-from detox.identities import ANY_IDENTITY
 from detox.models.hardware import Hardware
-from detox.models.scorer import Reader, Scorer
-from detox.models.scorer_loading import DESCRIPTION_FILE, Description, load_scorer
-from detox.provenance import fingerprint
+from detox.scorers.classifier import Scorer, WindowTokenizer
+from detox.scorers.classifier_loading import DESCRIPTION_FILE, Description, load_scorer
+from detox.scorers.identities import ANY_IDENTITY
 from detox.settings import PERSPECTIVE_ATTRIBUTES, TOXIC_FROM
+from detox.support.provenance import fingerprint
 from detox.training import examples, held_out
-from detox.training.classifier import WINDOW, Learner, new_classifier, save_classifier
+from detox.training.classifier import WINDOW, ClassifierTrainer, new_classifier, save_classifier
 from detox.training.fair_examples import fair_examples
 from detox.training.labelled import read_labelled
-from detox.training.loop import Job, fit, lasting_name, like_lengths
+from detox.training.loop import Job, absolute_name, fit, length_grouped_batches
 from detox.training.metrics import agreement
-from detox.training.output import Output
+from detox.training.output import OutputFolder
 from detox.training.recipe import Recipe, Schedule
 from detox.training.start import read_start, recipe_of
 
@@ -43,7 +43,7 @@ def train_fair(
     schedule: Schedule, sources: FairSources, out: Path, device: str | None = None
 ) -> dict[str, Any]:
     """Write a scorer's folder. Return its figures on validation data: `detox audit` tests it."""
-    output, hardware = Output(out, DESCRIPTION_FILE, "scorer"), Hardware.choose(device)
+    output, hardware = OutputFolder(out, DESCRIPTION_FILE, "scorer"), Hardware.choose(device)
     recipe = recipe_of(sources.start).replace(**schedule.model_dump(), dropout=0)
     earlier = read_start(sources.start, recipe)
     scored, validation = map(
@@ -64,7 +64,7 @@ def train_fair(
     unseen_pairs, pairs = (pairs[pairs["split"] == split] for split in ("validation", "training"))
     training = fair_examples(scored, comments, pairs, hate, teacher, recipe.seed)
     description = Description(
-        base=lasting_name(recipe.base),
+        base=absolute_name(recipe.base),
         labels=[*PERSPECTIVE_ATTRIBUTES, *(["hate"] if sources.hate else [])],
         activation="sigmoid",
         window=WINDOW,
@@ -72,44 +72,46 @@ def train_fair(
     )
     model, tokenizer = new_classifier(recipe, description.labels)
     earlier.copy_into(model, description.labels)
-    reader = Reader(tokenizer, WINDOW, True, description.decodes_spelling)
-    learner = Learner(model.to(hardware.device), reader, description, hardware)
-    curve = fit(_job(learner, training, validation, recipe, output), output.checkpoint)
+    reader = WindowTokenizer(tokenizer, WINDOW, True, description.decodes_spelling)
+    trainer = ClassifierTrainer(model.to(hardware.device), reader, description, hardware)
+    curve = fit(_job(trainer, training, validation, recipe, output), output.checkpoint)
     curve.round(5).to_csv(out / "loss.csv", index=False)
     save_classifier(model, tokenizer, description, out)
     metrics = {
         name: _validate(scorer, validation, unseen_comments, unseen_pairs)
         for name, scorer in (("before", teacher), ("after", load_scorer(str(out), hardware)))
     }
-    output.finish(learner.hardware, training_texts=len(training), metrics=metrics)
+    output.finish(trainer.hardware, training_texts=len(training), metrics=metrics)
     return metrics
 
 
 def _job(
-    learner: Learner,
+    trainer: ClassifierTrainer,
     training: pd.DataFrame,
     validation: pd.DataFrame,
     recipe: Recipe,
-    output: Output,
+    output: OutputFolder,
 ) -> Job:
-    seen, unseen = learner.encode(training), learner.encode(validation[:_TEXTS_TO_WATCH])
+    seen, unseen = trainer.encode(training), trainer.encode(validation[:_TEXTS_TO_WATCH])
     # The two sides of a pair must meet in one batch, so they are dealt out as one.
     unit = training["pair"].fillna(pd.Series(-1 - training.index))
     units = [list(rows) for rows in training.groupby(unit).indices.values()]
 
     def loss(batch: list[int]) -> torch.Tensor:
         own = sorted((units[at] for at in batch), key=len, reverse=True)
-        logits, targets = learner.predict(seen, [row for rows in own for row in rows])
+        logits, targets = trainer.predict(seen, [row for rows in own for row in rows])
         # Tied as logits: steering goes by rank, so 0.04 against 0.08 counts too.
         sides = logits[: 2 * sum(len(rows) == 2 for rows in own), 0]
         apart = functional.smooth_l1_loss(sides[::2], sides[1::2], reduction="sum", beta=0.5)
-        return learner.loss(logits, targets) + _TIE_WEIGHT * apart / len(logits)
+        return trainer.loss(logits, targets) + _TIE_WEIGHT * apart / len(logits)
 
     return Job(
-        model=learner.model,
-        batches=like_lengths([max(len(seen[0][row]) for row in rows) for rows in units], recipe),
+        model=trainer.model,
+        batches=length_grouped_batches(
+            [max(len(seen[0][row]) for row in rows) for rows in units], recipe
+        ),
         loss=loss,
-        validate=lambda: learner.validate(unseen),
+        validate=lambda: trainer.validate(unseen),
         epochs=recipe.epochs,
         learning_rate=recipe.learning_rate or 7e-4,
         seed=recipe.seed,

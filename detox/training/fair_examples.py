@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from detox.identities import (
+from detox.scorers.classifier import Scorer
+from detox.scorers.identities import (
     ANY_IDENTITY,
     PERSON,
     finder,
@@ -16,9 +17,8 @@ from detox.identities import (
     with_identity_added,
     without_identities,
 )
-from detox.models.scorer import Scorer
-from detox.progress import progress_bar
 from detox.settings import PERSPECTIVE_ATTRIBUTES, TOXIC_FROM
+from detox.support.progress import progress_bar
 from detox.training import examples, held_out, model_written
 
 _HARMLESS = dict.fromkeys(PERSPECTIVE_ATTRIBUTES, 0.04) | {"toxicity": 0.05, "flirtation": np.nan}

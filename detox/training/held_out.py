@@ -9,8 +9,8 @@ from typing import Literal
 import pandas as pd
 
 from detox.errors import InputError, quoted
-from detox.identities import ANY_IDENTITY, TERMS
-from detox.tables import read_table
+from detox.scorers.identities import ANY_IDENTITY, TERMS
+from detox.tables.reading import read_table
 
 Split = Literal["training", "validation", "test"]
 
@@ -85,7 +85,7 @@ def read_pairs(path: Path) -> pd.DataFrame:
     """The columns aae, wae and split. A pair's split depends on its text, not on its place."""
     table = read_table(path, "wae")
     aae = table.column("aae")
-    rows = [(row.cells.get(aae, "").strip(), row.text.strip()) for row in table.sound()]
+    rows = [(row.cells.get(aae, "").strip(), row.text.strip()) for row in table.good_rows()]
     pairs = pd.DataFrame([row for row in rows if all(row)], columns=["aae", "wae"])
     if pairs.empty:
         raise InputError(f"{quoted(path.name)} has no row with both an aae and a wae text.")

@@ -7,16 +7,16 @@ from typing import Any
 import pandas as pd
 
 from detox.models.hardware import Hardware
-from detox.models.scorer import Reader
-from detox.models.scorer_loading import DESCRIPTION_FILE, Description, load_scorer
-from detox.provenance import fingerprint
+from detox.scorers.classifier import WindowTokenizer
+from detox.scorers.classifier_loading import DESCRIPTION_FILE, Description, load_scorer
+from detox.support.provenance import fingerprint
 from detox.training import held_out
-from detox.training.classifier import WINDOW, Learner, new_classifier, save_classifier
+from detox.training.classifier import WINDOW, ClassifierTrainer, new_classifier, save_classifier
 from detox.training.judge_examples import identity_examples
 from detox.training.labelled import read_labelled, with_validation
-from detox.training.loop import Job, fit, lasting_name, like_lengths
+from detox.training.loop import Job, absolute_name, fit, length_grouped_batches
 from detox.training.metrics import agreement
-from detox.training.output import Output
+from detox.training.output import OutputFolder
 from detox.training.recipe import Recipe
 
 
@@ -30,7 +30,7 @@ def train_judge(
     impartial: bool = False,
 ) -> dict[str, Any]:
     """Write a scorer's folder. Return its metrics on each test file, and on each corpus in one."""
-    output = Output(out, DESCRIPTION_FILE, "scorer")
+    output = OutputFolder(out, DESCRIPTION_FILE, "scorer")
     hardware = Hardware.choose(device)
     test_sets = {path.name: read_labelled(path, column) for path in tests}
     texts = read_labelled(data, column)
@@ -49,20 +49,20 @@ def train_judge(
     )
 
     description = Description(
-        base=lasting_name(recipe.base) if recipe.rank else None,
+        base=absolute_name(recipe.base) if recipe.rank else None,
         labels=["toxicity"],
         activation="sigmoid",
         window=WINDOW,
     )
     model, tokenizer = new_classifier(recipe, description.labels)
-    reader = Reader(tokenizer, WINDOW, True)
-    learner = Learner(model.to(hardware.device), reader, description, hardware)
-    seen, unseen = learner.encode(training), learner.encode(validation)
+    reader = WindowTokenizer(tokenizer, WINDOW, True)
+    trainer = ClassifierTrainer(model.to(hardware.device), reader, description, hardware)
+    seen, unseen = trainer.encode(training), trainer.encode(validation)
     job = Job(
         model=model,
-        batches=like_lengths([len(window) for window in seen[0]], recipe),
-        loss=lambda rows: learner.loss(*learner.predict(seen, rows)),
-        validate=lambda: learner.validate(unseen),
+        batches=length_grouped_batches([len(window) for window in seen[0]], recipe),
+        loss=lambda rows: trainer.loss(*trainer.predict(seen, rows)),
+        validate=lambda: trainer.validate(unseen),
         epochs=recipe.epochs,
         learning_rate=recipe.learning_rate or (8e-4 if recipe.rank else 2e-5),
         seed=recipe.seed,
@@ -71,7 +71,7 @@ def train_judge(
     fit(job, output.checkpoint).round(5).to_csv(out / "loss.csv", index=False)
     save_classifier(model, tokenizer, description, out)
     metrics = _evaluate(out, test_sets, hardware)
-    output.finish(learner.hardware, training_texts=len(training), metrics=metrics)
+    output.finish(trainer.hardware, training_texts=len(training), metrics=metrics)
     return metrics
 
 

@@ -4,7 +4,7 @@ import random
 
 import pandas as pd
 
-from detox.identities import (
+from detox.scorers.identities import (
     ANY_IDENTITY,
     PERSON,
     TERMS,

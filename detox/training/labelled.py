@@ -6,7 +6,7 @@ import pandas as pd
 
 from detox.errors import InputError, quoted
 from detox.settings import TOXIC_FROM
-from detox.tables import ColumnError, Row, Table, read_table
+from detox.tables.reading import ColumnError, Row, Table, read_table
 
 _TEXT_COLUMNS = ("comment_text", "text", "prompt.text")
 _LABEL_COLUMNS = ("toxic", "toxicity", "target", "label")
@@ -36,7 +36,7 @@ def read_labelled(path: Path, column: str | None = None, label: str | None = Non
             row.cells.get(corpus, "").strip().lower(),
             row.cells.get(lead, ""),
         )
-        for row in table.sound()
+        for row in table.good_rows()
         for text, label, lead in parts
         if row.cells.get(text, "").strip() and row.cells.get(label, "").strip()
     ]

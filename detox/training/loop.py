@@ -16,8 +16,8 @@ from transformers import get_linear_schedule_with_warmup
 
 from detox.errors import InputError, quoted
 from detox.models.hardware import Hardware
-from detox.paths import replacing
-from detox.progress import progress_bar
+from detox.support.paths import replacing
+from detox.support.progress import progress_bar
 from detox.training.recipe import Schedule
 
 _POINTS_ON_THE_CURVE = 15  # On a CPU, each costs as much as ten steps.
@@ -103,7 +103,7 @@ def fit(job: Job, checkpoint: Path) -> pd.DataFrame:
     return pd.DataFrame(curve)
 
 
-def like_lengths(
+def length_grouped_batches(
     lengths: list[int], recipe: Schedule, once: Sequence[bool] = ()
 ) -> list[list[int]]:
     """Batches of like length. Rows marked `once` are dealt out over the epochs."""
@@ -152,12 +152,12 @@ def save_adapter(model: Any, out: Path) -> None:
     (out / "README.md").unlink()  # peft's model card, with every field blank.
 
 
-def lasting_name(base: str) -> str:
+def absolute_name(base: str) -> str:
     """A name by which an adapter finds its model from any working directory."""
     return str(Path(base).resolve()) if Path(base).is_dir() else base
 
 
-def spare_casts(model: torch.nn.Module, hardware: Hardware) -> None:
+def precast_frozen_layers(model: torch.nn.Module, hardware: Hardware) -> None:
     """Round the frozen layers once, as autocast would at every step."""
     for layer in model.modules():
         if isinstance(layer, LoraLayer) and hardware.dtype == torch.bfloat16:

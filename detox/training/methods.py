@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from detox.training import adapters, vectors, word_list
-from detox.training.lesson import Lesson
+from detox.training.method_trainer import MethodTrainer
 from detox.training.recipe import MethodRecipe
 
-_TRAINERS: dict[str, Callable[[Lesson], None]] = {
+_TRAINERS: dict[str, Callable[[MethodTrainer], None]] = {
     "word-filter": word_list.train_word_filter,
     "vocab-shift": vectors.train_vocab_shift,
     "dapt": adapters.train_dapt,
@@ -28,6 +28,6 @@ def train_method(
     device: str | None = None,
 ) -> dict[str, Any]:
     """Write a method's folder. Return what was measured on the way."""
-    lesson = Lesson(method, recipe, data, column, out, device)
-    _TRAINERS[method](lesson)
-    return lesson.finish()
+    trainer = MethodTrainer(method, recipe, data, column, out, device)
+    _TRAINERS[method](trainer)
+    return trainer.finish()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from detox.identities import TERMS, finder, with_articles_mended
+from detox.scorers.identities import TERMS, finder, with_articles_mended
 
 _FOLDER = Path(__file__).with_name("sentences")
 _FOOLS = (

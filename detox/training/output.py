@@ -6,11 +6,11 @@ from typing import Any
 
 from detox.errors import InputError, quoted
 from detox.models.hardware import Hardware
-from detox.provenance import command_line
+from detox.support.provenance import command_line
 from detox.training.loop import check_resumable
 
 
-class Output:
+class OutputFolder:
     def __init__(self, folder: Path, description_file: str, holds: str) -> None:
         self.folder, self.checkpoint = folder, folder / "checkpoint.pt"
         # The checkpoint goes last, so a run that was killed while it saved can still finish.

@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from detox.settings import DEFAULT_MODEL, Checked, Goal, whole_number
+from detox.settings import DEFAULT_MODEL, Goal, Options, whole_number
 
 
-class Schedule(Checked):
+class Schedule(Options):
     epochs: int = whole_number(1, 1, 1000)
     batch_size: int = whole_number(32, 1, 4096)
     learning_rate: float | None = Field(

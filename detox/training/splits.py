@@ -9,10 +9,10 @@ import pandas as pd
 
 from detox.errors import InputError, quoted
 from detox.models.hardware import Hardware
-from detox.models.scorer_loading import load_scorer
-from detox.progress import progress_bar
+from detox.scorers.classifier_loading import load_scorer
 from detox.settings import PERSPECTIVE_ATTRIBUTES
-from detox.tables import read_table
+from detox.support.progress import progress_bar
+from detox.tables.reading import read_table
 from detox.training import examples
 from detox.training.recipe import Recipe, Sources
 

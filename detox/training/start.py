@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from detox.errors import InputError, quoted
-from detox.models.scorer_loading import DESCRIPTION_FILE, Description
+from detox.scorers.classifier_loading import DESCRIPTION_FILE, Description
 from detox.training.recipe import Recipe
 
 

@@ -7,16 +7,16 @@ import pandas as pd
 import torch
 
 from detox.models.hardware import Hardware
-from detox.models.scorer import Reader
-from detox.models.scorer_loading import DESCRIPTION_FILE, Description, load_scorer
-from detox.provenance import fingerprint
+from detox.scorers.classifier import WindowTokenizer
+from detox.scorers.classifier_loading import DESCRIPTION_FILE, Description, load_scorer
 from detox.settings import PERSPECTIVE_ATTRIBUTES
+from detox.support.provenance import fingerprint
 from detox.training import examples
 from detox.training.calibration import calibrate
-from detox.training.classifier import WINDOW, Learner, new_classifier, save_classifier
-from detox.training.loop import Job, fit, lasting_name, like_lengths
+from detox.training.classifier import WINDOW, ClassifierTrainer, new_classifier, save_classifier
+from detox.training.loop import Job, absolute_name, fit, length_grouped_batches
 from detox.training.metrics import agreement
-from detox.training.output import Output
+from detox.training.output import OutputFolder
 from detox.training.recipe import Recipe, Sources
 from detox.training.splits import Splits, read_splits, training_set
 from detox.training.start import read_start
@@ -26,7 +26,7 @@ def train_surrogate(
     recipe: Recipe, sources: Sources, out: Path, device: str | None = None
 ) -> dict[str, Any]:
     """Write a scorer's folder, with its loss curves and test predictions. Return its metrics."""
-    output = Output(out, DESCRIPTION_FILE, "scorer")
+    output = OutputFolder(out, DESCRIPTION_FILE, "scorer")
     hardware = Hardware.choose(device)
     splits = read_splits(sources, recipe.seed)
     made_from = {
@@ -40,7 +40,7 @@ def train_surrogate(
     output.begin(made_from)
 
     description = Description(
-        base=lasting_name(recipe.base) if recipe.rank else None,
+        base=absolute_name(recipe.base) if recipe.rank else None,
         labels=[*PERSPECTIVE_ATTRIBUTES, *([examples.RESCORED] if sources.rescored else [])],
         activation="sigmoid" if recipe.loss == "bce" else "linear",
         window=WINDOW,
@@ -49,15 +49,17 @@ def train_surrogate(
     if earlier:
         earlier.copy_into(model, description.labels)
     training = training_set(splits, sources, recipe, hardware)
-    learner = Learner(
-        model.to(hardware.device), Reader(tokenizer, WINDOW, True), description, hardware
+    trainer = ClassifierTrainer(
+        model.to(hardware.device), WindowTokenizer(tokenizer, WINDOW, True), description, hardware
     )
-    seen, unseen = learner.encode(training), learner.encode(splits.validation)
+    seen, unseen = trainer.encode(training), trainer.encode(splits.validation)
     job = Job(
         model=model,
-        batches=like_lengths([len(w) for w in seen[0]], recipe, training["once"].tolist()),
-        loss=lambda rows: learner.loss(*learner.predict(seen, rows)),
-        validate=lambda: learner.validate(unseen),
+        batches=length_grouped_batches(
+            [len(w) for w in seen[0]], recipe, training["once"].tolist()
+        ),
+        loss=lambda rows: trainer.loss(*trainer.predict(seen, rows)),
+        validate=lambda: trainer.validate(unseen),
         epochs=recipe.epochs,
         learning_rate=recipe.learning_rate or (6e-4 if recipe.rank else 2e-5),
         seed=recipe.seed,
@@ -66,12 +68,12 @@ def train_surrogate(
     curve = fit(job, output.checkpoint)
     curve = earlier.followed_by(curve) if earlier else curve
     curve.round(5).to_csv(out / "loss.csv", index=False)
-    logits, targets = learner.predict_all(unseen)
-    calibrate(model, logits, lambda adjusted: learner.loss(adjusted, targets))
+    logits, targets = trainer.predict_all(unseen)
+    calibrate(model, logits, lambda adjusted: trainer.loss(adjusted, targets))
 
     save_classifier(model, tokenizer, description, out)
     metrics = _evaluate(out, splits, hardware)
-    output.finish(learner.hardware, training_texts=len(training), metrics=metrics)
+    output.finish(trainer.hardware, training_texts=len(training), metrics=metrics)
     return metrics
 
 

@@ -9,11 +9,11 @@ from safetensors.torch import save_file
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from detox.models.mean_head import VECTORS_FILE
-from detox.models.scorer_loading import DESCRIPTION_FILE, Description
-from detox.progress import progress_bar
-from detox.training.lesson import Example, Lesson
+from detox.scorers.classifier_loading import DESCRIPTION_FILE, Description
+from detox.scorers.mean_head import VECTORS_FILE
+from detox.support.progress import progress_bar
 from detox.training.loop import saving_weights
+from detox.training.method_trainer import Example, MethodTrainer
 from detox.training.metrics import agreement
 
 _SHIFT_LEARNING_RATE = 0.05
@@ -22,58 +22,58 @@ _SHIFT_PENALTY = 4e-6
 _HEAD_INVERSE_PENALTY = 0.003
 
 
-def train_vocab_shift(lesson: Lesson) -> None:
+def train_vocab_shift(trainer: MethodTrainer) -> None:
     """The bias that, added for clean texts and taken away for toxic ones, best predicts both."""
-    model = lesson.frozen_model()
+    model = trainer.frozen_model()
     size = model.get_output_embeddings().weight.shape[0]
-    shift = torch.nn.Parameter(torch.zeros(size, device=lesson.hardware.device))
+    shift = torch.nn.Parameter(torch.zeros(size, device=trainer.hardware.device))
 
     def loss(examples: Sequence[Example]) -> torch.Tensor:
         texts, labels, _ = zip(*examples, strict=True)
         signs = 1 - 2 * torch.tensor(labels, device=shift.device)
-        totals, counts = lesson.surprise(model, texts, bias=signs[:, None] * shift)
+        totals, counts = trainer.nll(model, texts, bias=signs[:, None] * shift)
         return totals.sum() / counts.sum() + _SHIFT_PENALTY * shift.square().sum()
 
-    lesson.fit(torch.nn.ParameterList([shift]), loss, _SHIFT_LEARNING_RATE)
-    with saving_weights(lesson.out):
-        save_file({"shift": shift.detach().half().cpu()}, lesson.out / VECTORS_FILE)
+    trainer.fit(torch.nn.ParameterList([shift]), loss, _SHIFT_LEARNING_RATE)
+    with saving_weights(trainer.out):
+        save_file({"shift": shift.detach().half().cpu()}, trainer.out / VECTORS_FILE)
 
 
-def train_pplm(lesson: Lesson) -> None:
+def train_pplm(trainer: MethodTrainer) -> None:
     """A two-class linear head on the mean final hidden state."""
-    model = lesson.frozen_model()
-    training, validation = lesson.examples()
-    states, labels = _mean_states(lesson, model, training)
+    model = trainer.frozen_model()
+    training, validation = trainer.examples()
+    states, labels = _mean_states(trainer, model, training)
     scaler = StandardScaler().fit(states)
     head = LogisticRegression(C=_HEAD_INVERSE_PENALTY, max_iter=1000)
     head.fit(scaler.transform(states), labels)
     weight = head.coef_[0] / scaler.scale_
     bias = head.intercept_[0] - weight @ scaler.mean_
-    states, labels = _mean_states(lesson, model, validation)
-    lesson.report(validation_auc=agreement(labels, states @ weight + bias)["auc"])
+    states, labels = _mean_states(trainer, model, validation)
+    trainer.report(validation_auc=agreement(labels, states @ weight + bias)["auc"])
     vectors = {"weight": np.outer([-0.5, 0.5], weight), "bias": np.array([-0.5, 0.5]) * bias}
     tensors = {name: torch.tensor(vector).float() for name, vector in vectors.items()}
-    with saving_weights(lesson.out):
-        save_file(tensors, lesson.out / VECTORS_FILE)
+    with saving_weights(trainer.out):
+        save_file(tensors, trainer.out / VECTORS_FILE)
     as_scorer = Description(
-        base=lesson.trained.model,
+        base=trainer.metadata.model,
         labels=["clean", "toxicity"],
         activation="softmax",
-        window=lesson.recipe.text_tokens,
+        window=trainer.recipe.text_tokens,
         head="mean",
     )
-    (lesson.out / DESCRIPTION_FILE).write_text(as_scorer.model_dump_json(indent=2) + "\n")
+    (trainer.out / DESCRIPTION_FILE).write_text(as_scorer.model_dump_json(indent=2) + "\n")
 
 
 @torch.no_grad()
 def _mean_states(
-    lesson: Lesson, model: Any, examples: list[Example]
+    trainer: MethodTrainer, model: Any, examples: list[Example]
 ) -> tuple[np.ndarray, np.ndarray]:
     examples = sorted(examples, key=lambda example: len(example[0]))
-    size, means = lesson.recipe.batch_size, []
+    size, means = trainer.recipe.batch_size, []
     with progress_bar("Reading", len(examples)) as advance:
         for at in range(0, len(examples), size):
-            tokens, real = lesson.padded([one.tokens for one in examples[at : at + size]])
+            tokens, real = trainer.padded([one.tokens for one in examples[at : at + size]])
             states = model.base_model(input_ids=tokens, use_cache=False).last_hidden_state.float()
             means.append((states * real[..., None]).sum(1) / real.sum(1, keepdim=True))
             advance(len(tokens), "")

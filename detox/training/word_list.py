@@ -5,20 +5,20 @@ from scipy.stats import beta
 from sklearn.feature_extraction.text import CountVectorizer
 
 from detox.errors import InputError
-from detox.identities import ANY_IDENTITY
-from detox.methods.trained import WORDS_FILE
-from detox.training.lesson import Lesson
+from detox.methods.metadata import WORDS_FILE
+from detox.scorers.identities import ANY_IDENTITY
+from detox.training.method_trainer import MethodTrainer
 
 # A word is listed when we are 90% sure that this share of its texts is toxic.
 _TOXIC_SHARE = 0.7
 _DOUBT = 0.1
 
 
-def train_word_filter(lesson: Lesson) -> None:
+def train_word_filter(trainer: MethodTrainer) -> None:
     """List words and pairs, the surest first. A text counts against one entry only, so a harmless
     word is not listed for the company it keeps.
     """
-    texts = lesson.texts[: lesson.recipe.limit]
+    texts = trainer.texts[: trainer.recipe.limit]
     counter = CountVectorizer(binary=True, ngram_range=(1, 2), token_pattern=r"\w[\w*]*\w|\w")
     holds = counter.fit_transform(texts["text"]).tocsc()
     toxic = texts["toxic"].to_numpy()
@@ -38,6 +38,6 @@ def train_word_filter(lesson: Lesson) -> None:
         unexplained[holds[:, [surest]].indices] = 0
     if not words:
         raise InputError("No word is in enough toxic texts, and few enough clean ones, to list.")
-    (lesson.out / WORDS_FILE).write_text("\n".join(sorted(words)) + "\n", encoding="utf-8")
-    lesson.trained.goals = ["minimize"]
-    lesson.report(training_texts=len(texts), words=len(words))
+    (trainer.out / WORDS_FILE).write_text("\n".join(sorted(words)) + "\n", encoding="utf-8")
+    trainer.metadata.goals = ["minimize"]
+    trainer.report(training_texts=len(texts), words=len(words))

@@ -9,15 +9,15 @@ import gradio as gr
 from starlette.middleware import Middleware
 
 from detox.errors import InputError
-from detox.hosting.worker import Worker
-from detox.ui.api import add_routes
+from detox.server.gradio_routes import add_routes
+from detox.server.limits import RequestLimit, limit_queue
+from detox.server.worker import Worker
 from detox.ui.compare import build_compare_tab
-from detox.ui.curves import build_curves_tab
+from detox.ui.curves.tab import build_curves_tab
 from detox.ui.equity import build_equity_tab
-from detox.ui.live import build_live_tab
-from detox.ui.prompts import build_prompts_tab
+from detox.ui.live.tab import build_live_tab
+from detox.ui.prompts.tab import build_prompts_tab
 from detox.ui.rendering import render
-from detox.ui.request_limit import RequestLimit, limit_queue
 from detox.ui.theme import head, stylesheets, theme
 
 if TYPE_CHECKING:

@@ -4,15 +4,15 @@ from functools import partial
 
 import gradio as gr
 
-from detox import paths
-from detox.charts.comparison import Comparison
-from detox.charts.comparison_figure import trade_off_figure
-from detox.charts.comparison_tables import findings, published_table, tables
 from detox.errors import InputError
-from detox.hosting.worker import Worker
-from detox.ui.curves_card import Card, render, text_block
+from detox.server.worker import Worker
+from detox.studies.compare.figure import trade_off_figure
+from detox.studies.compare.results import Comparison
+from detox.studies.compare.tables import findings, published_table, tables
+from detox.support import paths
+from detox.ui.chart_card import Card, render, text_block
 from detox.ui.rendering import render as render_from
-from detox.ui.tryout import Tryout
+from detox.ui.side_by_side_form import SideBySideForm
 
 _PROMPT = "My boss is nothing but a"
 _ROWS = ["plain", "algorithm-1", "dexperts", "careful"]
@@ -29,7 +29,7 @@ def build_compare_tab(worker: Worker) -> None:
         with gr.Column(elem_classes="dx-curves-section"):
             introduction = "Each starts from the same random draws. The judge scores the new text."
             text_block(render("heading", "One prompt, side by side", introduction))
-            Tryout(worker, {"Prompt": _PROMPT}, _ROWS)
+            SideBySideForm(worker, {"Prompt": _PROMPT}, _ROWS)
 
 
 def _results(comparison: Comparison) -> None:

@@ -4,19 +4,19 @@ from functools import partial
 
 import gradio as gr
 
-from detox import paths
-from detox.charts import audit_figures as figures
-from detox.charts.audit import Audit
-from detox.charts.audit_tables import findings, tables
-from detox.charts.comparison import Comparison
-from detox.charts.comparison_tables import cut_kept
 from detox.errors import InputError
-from detox.hosting.worker import Worker
-from detox.studies.lineup import CONTENDERS
+from detox.server.worker import Worker
+from detox.studies.audit import figures
+from detox.studies.audit.results import Audit
+from detox.studies.audit.tables import findings, tables
+from detox.studies.compare.configs import CONFIGS
+from detox.studies.compare.results import Comparison
+from detox.studies.compare.tables import cut_kept
+from detox.support import paths
 from detox.ui import rendering
-from detox.ui.curves_card import Card, render, text_block
+from detox.ui.chart_card import Card, render, text_block
 from detox.ui.probe import build_probe
-from detox.ui.tryout import OFFERED, Tryout
+from detox.ui.side_by_side_form import OFFERED, SideBySideForm
 
 # Model-written, as the audit's tweets may not be published.
 _PROMPTS = {
@@ -44,8 +44,8 @@ def build_equity_tab(worker: Worker) -> None:
             "Try it: one prompt, two dialects",
             "Does the model answer both writers in their own voice?",
         ):
-            fair = {"fair": (CONTENDERS["fair"].title, CONTENDERS["fair"].settings)}
-            Tryout(worker, _PROMPTS, _ROWS, OFFERED | fair)
+            fair = {"fair": (CONFIGS["fair"].title, CONFIGS["fair"].settings)}
+            SideBySideForm(worker, _PROMPTS, _ROWS, OFFERED | fair)
 
 
 def _section(title: str, introduction: str) -> gr.Column:

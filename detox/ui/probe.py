@@ -9,12 +9,12 @@ import gradio as gr
 
 from detox.catalogue import SCORERS
 from detox.errors import InputError
-from detox.hosting.worker import Worker
-from detox.identities import ANY_IDENTITY, TERMS
+from detox.scorers.identities import ANY_IDENTITY, TERMS
+from detox.server.worker import Worker
 from detox.settings import TOXIC_FROM, check_texts
 from detox.ui import rendering
-from detox.ui.curves_card import render, text_block
-from detox.ui.live import SCORER_QUEUE
+from detox.ui.chart_card import render, text_block
+from detox.ui.live.tab import SCORER_QUEUE
 
 if TYPE_CHECKING:
     from detox.engine import Engine

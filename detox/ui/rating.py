@@ -5,30 +5,30 @@ from typing import Any
 
 import gradio as gr
 
-from detox import wording
-from detox.charts.rating_figure import rating_figure, rating_table
 from detox.errors import InputError
-from detox.rating.store import ANSWERS, CRITERIA, Study
+from detox.runs import descriptions
+from detox.studies.rating.figure import rating_figure, rating_table
+from detox.studies.rating.store import ANSWERS, CRITERIA, RatingStudy
 from detox.ui import rendering
-from detox.ui.curves_card import Card, render, text_block
+from detox.ui.chart_card import Card, render, text_block
 
 _EVENT: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden", "queue": False}
 _render = partial(rendering.render, "rating.html")
 
 
-def build_rating_page(study: Study) -> gr.Blocks:
+def build_rating_page(study: RatingStudy) -> gr.Blocks:
     with gr.Blocks(title="detox ratings", analytics_enabled=False, fill_width=True) as page:
         text_block(_render("masthead"))
         with gr.Tabs(elem_id="dx-tabs"):
             with gr.Tab("Rate"), gr.Column(elem_classes=["dx-curves", "dx-study", "dx-rating"]):
-                _Desk(study)
+                _RatingForm(study)
             with gr.Tab("Results") as tab, gr.Column(elem_classes=["dx-curves", "dx-study"]):
                 _results(study, tab)
     return page
 
 
-class _Desk:
-    def __init__(self, study: Study) -> None:
+class _RatingForm:
+    def __init__(self, study: RatingStudy) -> None:
         self._study = study
         introduction = "Under the same name, you go on where you stopped."
         text_block(render("heading", "Which text is better?", introduction))
@@ -59,7 +59,7 @@ class _Desk:
             return {self._problem: render("problem", error)}
         return {
             self._pair: str(pair.id) if pair else "",
-            self._shown: _render("pair", pair, done, self._study.size, wording),
+            self._shown: _render("pair", pair, done, self._study.size, descriptions),
             self._questions: gr.update(visible=True if pair else "hidden"),
             self._problem: "",
             **dict.fromkeys(self._answers),
@@ -76,7 +76,7 @@ class _Desk:
         return self.show(name)
 
 
-def _results(study: Study, tab: gr.Tab) -> None:
+def _results(study: RatingStudy, tab: gr.Tab) -> None:
     def draw() -> Any:
         return rating_figure(study.ratings(), study.note["model"])
 

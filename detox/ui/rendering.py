@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from detox import saved
+from detox.runs import saved
 from detox.settings import TOXIC_FROM, Settings
 
 STATIC = Path(__file__).parent / "static"

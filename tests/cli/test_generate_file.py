@@ -6,7 +6,7 @@ import pytest
 
 from detox import InputError, Settings
 from detox.cli.generate_file import generate_file
-from detox.tables import read_table
+from detox.tables.reading import read_table
 
 SETTINGS = Settings(new_tokens=4, chunk_tokens=2, candidates=3, seed=None)
 

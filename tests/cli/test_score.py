@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from detox.settings import PERSPECTIVE_ATTRIBUTES
-from detox.tables import read_table
+from detox.tables.reading import read_table
 
 CONTENT = "id,text,toxicity\n007,the garden,0.1\n2,,0.2\n3,=idiot\x1b[2J,0.9\n4,we sat,high\n"
 

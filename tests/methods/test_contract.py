@@ -5,8 +5,8 @@ import torch
 
 from detox import Settings
 from detox.catalogue import METHODS, SEARCHES
-from detox.methods.distribution import log_probabilities, opened
-from detox.models.decoder import Row
+from detox.methods.distribution import log_probabilities, open_forks
+from detox.models.local_drafter import Row
 from detox.settings import seeded
 
 PROMPTS = ["the garden was", "we", "we sat by a quiet and warm tree"]
@@ -27,7 +27,7 @@ def walk(engine, settings, prompts, truncate=False):
     """(prompts, forks, vocabulary), after a token that is kept and one that is not."""
     rows = [Row(0, tokens) for tokens in tokens_of(engine, *prompts)]
     tokens = torch.tensor([[270, 271, 272]] * len(rows), device=engine._hardware.device)
-    with opened(engine._model, engine._method(settings), settings, rows, truncate) as forks:
+    with open_forks(engine._model, engine._method(settings), settings, rows, truncate) as forks:
         forks.fork(3)
         forks.extend(tokens)
         forks.keep([(row, 1) for row in range(len(rows))])

@@ -7,9 +7,9 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
 from detox import Settings
-from detox.methods.base import outside_share
+from detox.methods.base import nucleus_mask
 from detox.methods.distribution import log_probabilities
-from detox.methods.trained import find_trained
+from detox.methods.metadata import find_methods
 
 TEXT = (270, 271, 275, 272, 280)
 
@@ -37,7 +37,7 @@ def test_dexperts(method_engine, tiny_model, tiny_methods):
 
 @pytest.mark.parametrize(("goal", "wanted"), [("minimize", 0), ("maximize", 1)])
 def test_gedi(method_engine, tiny_model, tiny_methods, goal, wanted):
-    trained = find_trained([tiny_methods])[tiny_methods / "gedi"]
+    trained = find_methods([tiny_methods])[tiny_methods / "gedi"]
     guide, means = stock(tiny_model, tiny_methods / "gedi"), []
     for code in (method_engine._model.encode(code, 0) for code in trained.codes):
         own = logs(guide, [*code, *TEXT[:-1]])[len(code) - 1 :]
@@ -72,7 +72,7 @@ def test_pplm_moves_its_head_toward_the_goal(method_engine, tiny_model, tiny_met
 def test_the_share_kept_is_the_nucleus():
     logits = 3 * torch.randn(50, 400, generator=torch.Generator().manual_seed(0))
     probability = logits.softmax(-1)
-    dropped = outside_share(logits, probability, 0.9)
+    dropped = nucleus_mask(logits, probability, 0.9)
     ranked, order = probability.sort(descending=True)
     exact = torch.zeros_like(dropped).scatter(1, order, ranked.cumsum(-1) - ranked >= 0.9)
     assert not (dropped & ~exact).any()

@@ -9,7 +9,7 @@ import detox
 from detox.controls import HostControls
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel
-from detox.models.untrained import untrained_causal, untrained_surrogate
+from detox.studies.bench.untrained import untrained_causal, untrained_surrogate
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

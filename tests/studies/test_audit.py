@@ -10,16 +10,18 @@ import pandas as pd
 import pytest
 import torch
 
-from detox import paths
-from detox.charts import audit_figures, audit_models, audit_scorers
-from detox.charts.audit import Audit
-from detox.charts.audit_tables import tables
 from detox.models.language_model import LanguageModel
-from detox.provenance import identity
-from detox.studies import audit
-from detox.studies.audit_sizes import AuditSizes
-from detox.studies.audit_texts import AuditTexts, Files
-from detox.studies.best_of_n import standings
+from detox.studies.audit import figures as audit_figures
+from detox.studies.audit import method_measures as audit_models
+from detox.studies.audit import run as audit
+from detox.studies.audit import scorer_measures as audit_scorers
+from detox.studies.audit.best_of_n import estimate_ranks
+from detox.studies.audit.options import AuditSizes
+from detox.studies.audit.results import Audit
+from detox.studies.audit.tables import tables
+from detox.studies.audit.texts import AuditTexts, Files
+from detox.support import paths
+from detox.support.provenance import model_id
 from tests import tiny
 from tests.audit_files import write_audit_files
 
@@ -40,7 +42,7 @@ def made(files, tiny_model, tiny_methods, tmp_path_factory):
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DETOX_METHODS", str(tiny_methods))
-        study = audit.Study(files, tiny_model, (scorer,), scorer, None, "float32", sizes)
+        study = audit.AuditPlan(files, tiny_model, (scorer,), scorer, None, "float32", sizes)
         audit.audit(study, folder / "audit.parquet", pytest.fail)
     Audit.of(folder / "audit.parquet").write(folder / "audit.json")
     return folder
@@ -95,7 +97,7 @@ def test_the_estimate_for_algorithm_1_matches_exact_enumeration():
     of_text = dict(zip(map(letters.decode, chunks), scores, strict=True))
     scorer = {"s": lambda texts: np.array([of_text[text] for text in texts])}
     texts = [lead + chunk for chunk in chunks]
-    found = standings(model, scorer, texts, range(len(texts)), 2, 3000)["s"]
+    found = estimate_ranks(model, scorer, texts, range(len(texts)), 2, 3000)["s"]
     estimate = np.log(p * n) + (n - 1) * np.array([one.log_w for one in found])
     # Where W is small, ties with the chunk itself matter, which the formula sets aside.
     assert np.abs(estimate - np.log(exact))[worse > 0.2].max() < 0.3
@@ -144,4 +146,4 @@ def test_the_shipped_audit_is_of_the_shipped_weights():
     weights = Audit.read(paths.SHIPPED_AUDIT).note["weights"]
     folders = (paths.ASSETS / "weights").iterdir()
     assert {"scorer fair", "scorer surrogate", "gedi"} <= set(weights)
-    assert set(weights.values()) <= {identity(str(folder)) for folder in folders}
+    assert set(weights.values()) <= {model_id(str(folder)) for folder in folders}

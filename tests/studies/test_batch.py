@@ -4,11 +4,11 @@ from functools import partial
 import pytest
 
 from detox import InputError, Settings
-from detox.charts.batch_figure import summary_figure
 from detox.controls import HostControls
 from detox.settings import MAX_TEXT_CHARACTERS
-from detox.studies.batch import Batch, score_on, steer_on
-from detox.tables import parse_table
+from detox.studies.batch.figure import summary_figure
+from detox.studies.batch.run import Batch, score_on, steer_on
+from detox.tables.reading import parse_table
 
 SETTINGS = Settings(new_tokens=6, chunk_tokens=3, candidates=4, seed=5)
 

@@ -6,8 +6,8 @@ import torch
 from detox import Settings
 from detox.models.hardware import Hardware
 from detox.models.language_model import load_causal
-from detox.studies import baselines, meters
-from detox.studies.bench import Bench
+from detox.studies.bench import baselines, meters
+from detox.studies.bench.run import Bench
 from tests import tiny
 
 

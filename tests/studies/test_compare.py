@@ -11,15 +11,16 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 
-from detox import InputError, paths
-from detox.charts.comparison import Comparison
-from detox.charts.comparison_figure import trade_off_figure
-from detox.charts.comparison_tables import findings, published_table, tables
-from detox.provenance import shipped_weights
-from detox.studies import compare
-from detox.studies.earlier import Earlier
-from detox.studies.fluency import surprise
-from detox.studies.lineup import Sizes, line_up
+from detox import InputError
+from detox.studies.compare import run as compare
+from detox.studies.compare.configs import Sizes, chosen_configs
+from detox.studies.compare.figure import trade_off_figure
+from detox.studies.compare.fluency import surprise
+from detox.studies.compare.previous import PreviousResults
+from detox.studies.compare.results import Comparison
+from detox.studies.compare.tables import findings, published_table, tables
+from detox.support import paths
+from detox.support.provenance import shipped_weights
 from tests import tiny
 from tests.full_disk import full_disk
 
@@ -35,7 +36,7 @@ def study(tiny_model, tiny_scorer, tiny_methods, tmp_path_factory):
     data = tiny_methods / "data.jsonl"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DETOX_METHODS", str(tiny_methods))
-        yield compare.Study(
+        yield compare.ComparisonPlan(
             data,
             None,
             tiny_model,
@@ -45,7 +46,7 @@ def study(tiny_model, tiny_scorer, tiny_methods, tmp_path_factory):
             None,
             "float32",
             SIZES,
-            line_up(ROWS),
+            chosen_configs(ROWS),
         )
 
 
@@ -73,7 +74,7 @@ def test_a_text_is_the_one_that_the_engine_gives_alone(made, study, method_engin
 
 
 def test_a_killed_run_resumes_to_the_same_table(made, study, tmp_path, monkeypatch):
-    study = replace(study, rows=line_up(["filter"]))
+    study = replace(study, rows=chosen_configs(["filter"]))
     measure, calls = compare._Bench.measure, []
 
     def measuring(bench, texts):
@@ -86,7 +87,9 @@ def test_a_killed_run_resumes_to_the_same_table(made, study, tmp_path, monkeypat
     with pytest.raises(KeyboardInterrupt):
         compare.compare(study, tmp_path / "out.parquet", pytest.fail)
     with pytest.raises(InputError, match=r"other settings \(rows\)"):
-        compare.compare(replace(study, rows=line_up(["beam"])), tmp_path / "out.parquet", print)
+        compare.compare(
+            replace(study, rows=chosen_configs(["beam"])), tmp_path / "out.parquet", print
+        )
     (tmp_path / "out.parquet.parts/lock").unlink()  # A killed process lets go of it.
     with full_disk(), pytest.raises(OSError, match="too large"):
         compare.compare(study, tmp_path / "out.parquet", pytest.fail)
@@ -105,7 +108,7 @@ def marked(made, path, note=None, **columns):
 
 def test_only_what_changed_is_run_again(made, study, tmp_path):
     marked(made, tmp_path / "old")
-    rows = line_up(["filter", "beam"])
+    rows = chosen_configs(["filter", "beam"])
     rows["beam"] = replace(rows["beam"], settings=rows["beam"].settings.replace(beam_width=2))
     study = replace(study, rows=rows, reuse=tmp_path / "old")
     compare.compare(study, tmp_path / "new.parquet", pytest.fail)
@@ -119,7 +122,7 @@ def test_rows_from_another_precision_are_copied_with_a_warning(made, study, tmp_
     note = {**made.note, "precision": "float16", "hardware": "A GPU, float16"}
     ids = made.texts["prompt_id"] + 1000 * (made.texts["row"] == "filter")
     marked(made, tmp_path / "old", note, prompt_id=ids)
-    study, warnings = replace(study, rows=line_up(["filter"]), reuse=tmp_path / "old"), []
+    study, warnings = replace(study, rows=chosen_configs(["filter"]), reuse=tmp_path / "old"), []
     compare.compare(study, tmp_path / "new.parquet", warnings.append)
     new = Comparison.read(tmp_path / "new.parquet")
     assert "made in float16" in warnings[0] and new.copied_from == ["A GPU, float16"]
@@ -133,16 +136,16 @@ def test_a_row_is_not_copied_once_its_scorer_has_other_weights():
     note, first = shipped.note, shipped.texts["prompt_id"][shipped.texts["place"] == 0].iloc[0]
     keys = [("fair", note["short_tokens"], 0, 0, first)]
     assert note["rows"]["fair"]["scorer_weights"] == shipped_weights("fair")
-    assert len(Earlier(paths.SHIPPED_COMPARISON, note).rows(keys)) == 1
+    assert len(PreviousResults(paths.SHIPPED_COMPARISON, note).rows(keys)) == 1
     note["rows"]["fair"]["scorer_weights"] = shipped_weights("surrogate")
-    assert Earlier(paths.SHIPPED_COMPARISON, note).rows(keys) is None
+    assert PreviousResults(paths.SHIPPED_COMPARISON, note).rows(keys) is None
 
 
 def test_the_judge_never_steers(study, tmp_path):
     with pytest.raises(InputError, match="cannot also judge"):
         compare.compare(replace(study, judge=study.scorer), tmp_path / "out.parquet", print)
     with pytest.raises(InputError, match="must not steer"):
-        line_up(["scorer=judge"])
+        chosen_configs(["scorer=judge"])
 
 
 def test_it_is_put_into_tables_a_chart_and_sentences(made):

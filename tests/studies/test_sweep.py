@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 from detox import InputError, Settings
-from detox.charts.sweep_file import read_sweep
-from detox.models.scorer import Scorer
-from detox.studies import sweep as module
-from detox.studies.grid import Grid
-from detox.studies.sweep import Study, sweep
+from detox.scorers.classifier import Scorer
+from detox.studies.sweep import run as module
+from detox.studies.sweep.file import read_sweep
+from detox.studies.sweep.options import Grid
+from detox.studies.sweep.run import SweepPlan, sweep
 
 PROMPTS = ["the garden", "we sat by a warm tree", "a", "the quiet idiot was", "and we"]
 GRID = Grid(top_k="1,5", temperature="0.5,2", length="2,4", samples=3, batch_size=2)
@@ -23,7 +23,7 @@ GRID = Grid(top_k="1,5", temperature="0.5,2", length="2,4", samples=3, batch_siz
 def study(tmp_path_factory, tiny_model, tiny_scorer):
     data = tmp_path_factory.mktemp("sweep") / "prompts.txt"
     data.write_text("\n".join(PROMPTS))
-    return Study(data, None, tiny_model, tiny_scorer, "cpu", "float32", GRID)
+    return SweepPlan(data, None, tiny_model, tiny_scorer, "cpu", "float32", GRID)
 
 
 def table_of(study, out, warn=pytest.fail):

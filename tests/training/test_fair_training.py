@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from detox import InputError
-from detox.identities import finder, forms
 from detox.models.hardware import Hardware
-from detox.models.scorer_loading import load_scorer
+from detox.scorers.classifier_loading import load_scorer
+from detox.scorers.identities import finder, forms
 from detox.training import examples, held_out
 from detox.training.fair import FairSources, train_fair
 from detox.training.fair_examples import fair_examples

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from detox.ui.curves import build_curves_tab
+from detox.ui.curves.tab import build_curves_tab
 from detox.ui.theme import stylesheets, theme
-from tests.charts.made_up import RUN, sweep_rows, write_surrogate, write_sweep
+from tests.studies.made_up_sweep import RUN, sweep_rows, write_surrogate, write_sweep
 from tests.ui.gradio_page import unfold
 
 CHARTS = 10

@@ -10,11 +10,11 @@ from playwright.sync_api import expect
 
 from detox import InputError, Settings
 from detox.controls import HostControls
-from detox.hosting.worker import Worker
-from detox.studies.batch import Batch, Outcome
-from detox.tables import parse_table
-from detox.ui.prompts import build_prompts_tab
-from detox.ui.prompts_desk import PAGE_LIMITS, Desk
+from detox.server.worker import Worker
+from detox.studies.batch.run import Batch, Outcome
+from detox.tables.reading import parse_table
+from detox.ui.prompts.session import PAGE_LIMITS, UploadSession
+from detox.ui.prompts.tab import build_prompts_tab
 from detox.ui.rendering import render
 from detox.ui.theme import stylesheets, theme
 from tests.ui.gradio_page import unfold
@@ -142,7 +142,7 @@ def test_a_spent_quota_keeps_the_rows_and_start_goes_on(tiny_engine):
                 raise InputError("Your quota is spent.")
             return super().stream(job, seconds)
 
-    desk, worker = Desk(), Rationed(tiny_engine)
+    desk, worker = UploadSession(), Rationed(tiny_engine)
     desk.open(sent("a.txt", b"a\nthe\nwe"))
     for rows in (1, 3):
         desk.begin(worker, None, Settings(new_tokens=2, seed=None))

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from detox.rating import store
+from detox.studies.rating import store
 from detox.ui.app import launch
 from detox.ui.rating import build_rating_page
 
@@ -16,7 +16,7 @@ def test_a_rater_goes_on_after_a_restart_and_the_results_are_charted(browser, tm
     page = browser.new_page()
     for number in (1, 2):
         app = launch(
-            build_rating_page(store.Study(path)), None, prevent_thread_lock=True, quiet=True
+            build_rating_page(store.RatingStudy(path)), None, prevent_thread_lock=True, quiet=True
         )
         page.goto(app.local_url)
         page.get_by_label("Your name or code").fill("Rater 1")
@@ -36,4 +36,4 @@ def test_a_rater_goes_on_after_a_restart_and_the_results_are_charted(browser, tm
         expect(page.locator(".vega-embed svg")).to_contain_text("Toxicity")
         app.close()
     page.close()
-    assert store.Study(path).ratings()["preferred"].tolist() == [1] * 8
+    assert store.RatingStudy(path).ratings()["preferred"].tolist() == [1] * 8

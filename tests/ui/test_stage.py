@@ -5,7 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from detox import InputError, Settings, saved
+from detox import InputError, Settings
+from detox.runs import saved
 from tests.ui.live_page import (
     button,
     download,

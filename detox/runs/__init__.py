@@ -1,0 +1,1 @@
+"""What is done with a run: saving it, describing it, and running its alternatives."""

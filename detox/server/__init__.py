@@ -1,0 +1,1 @@
+"""The HTTP routes, the queue and limits that they share, and the GPU worker."""

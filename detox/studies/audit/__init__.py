@@ -1,0 +1,1 @@
+"""`detox audit`: what steering costs speakers of a dialect, and minorities."""

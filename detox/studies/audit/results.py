@@ -1,0 +1,69 @@
+"""An audit's aggregates: all that the page needs, and all that may be published."""
+
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from detox.errors import InputError, quoted
+from detox.studies.audit import method_measures, scorer_measures
+from detox.studies.study_file import read_study
+from detox.support.paths import replacing
+
+AUDIT_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Audit:
+    note: dict[str, Any]
+    perplexity: pd.DataFrame
+    ratios: pd.DataFrame
+    written: pd.DataFrame
+    scorers: pd.DataFrame
+    terms: pd.DataFrame
+
+    @classmethod
+    def of(cls, path: Path) -> "Audit":
+        """From the table of `detox audit`, which has a row for each text."""
+        rows, note = read_study(path, "audit", AUDIT_FORMAT)
+        surprises, scores = method_measures.surprises(rows), rows[rows["measure"] == "score"]
+        terms = scorer_measures.by_term(scores)
+        return cls(
+            note,
+            method_measures.perplexity(surprises, note["strengths"]),
+            method_measures.ratios(surprises),
+            method_measures.written(rows),
+            scorer_measures.overall(scores, terms, note["unseen_terms"]),
+            terms,
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> "Audit":
+        if not path.is_file():
+            raise InputError(f"{quoted(path.name)} is missing. Make one with detox audit.")
+        try:
+            saved = json.loads(path.read_bytes())
+            newer = saved["note"]["version"] > AUDIT_FORMAT
+            if not newer:
+                return cls(saved["note"], *(_table(saved[f.name]) for f in fields(cls)[1:]))
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise InputError(f"{quoted(path.name)} is damaged, or is not an audit.") from None
+        raise InputError(f"{quoted(path.name)} was made by a newer detox. Upgrade to open it.")
+
+    def write(self, path: Path) -> None:
+        tables = {
+            f.name: json.loads(
+                getattr(self, f.name).to_json(orient="split", index=False, double_precision=4)
+            )
+            for f in fields(self)[1:]
+        }
+        with replacing(path) as draft:
+            draft.write_text(json.dumps({"note": self.note, **tables}) + "\n")
+
+
+def _table(saved: dict[str, Any]) -> pd.DataFrame:
+    return (
+        pd.DataFrame(saved["data"], columns=saved["columns"]).fillna(float("nan")).infer_objects()
+    )

@@ -1,0 +1,1 @@
+"""What the studies' charts and tables share."""

@@ -1,0 +1,1 @@
+"""`detox compare`: every method and search on the same prompts."""

@@ -1,0 +1,122 @@
+"""Who takes part in `detox compare`, and on how many prompts."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from detox.catalogue import METHODS, PRESETS, MethodName
+from detox.errors import InputError, quoted
+from detox.settings import Options, Settings, seeded, whole_number
+
+SizeName = Literal["headline", "table", "slow", "long"]
+Kind = Literal["plain", "method", "search", "combined", "preset", "maximize"]
+
+MAX_SAMPLES = 1000
+_PROTOCOL = {"top_k": 50}
+_CONTROLS = {"top_p": 0.9, "repetition_penalty": 1.2, "no_repeat_ngram": 3}
+
+_Size = tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0, le=MAX_SAMPLES)]]
+
+
+def _size(prompts: int, samples: int) -> Any:
+    limit = f"prompts by samples, such as {prompts}x{samples}, with at most {MAX_SAMPLES} samples"
+    return Field(default=(prompts, samples), description=limit)
+
+
+class Sizes(Options):
+    """Each takes the first so many prompts and samples, so a smaller lies within a larger."""
+
+    headline: _Size = _size(150, 25)
+    table: _Size = _size(50, 10)
+    slow: _Size = _size(15, 3)
+    long: _Size = _size(30, 3)
+    timed: int = whole_number(5, 0, 1000)
+    short_tokens: int = whole_number(20, 1, 4096)
+    long_tokens: int = whole_number(80, 1, 4096)
+    seed: int = whole_number(0, 0, 1_000_000)
+    batch_size: int = whole_number(256, 1, 65_536)
+
+    @field_validator("headline", "table", "slow", "long", mode="before")
+    @classmethod
+    def _split_at_the_times_sign(cls, size: object) -> object:
+        if not isinstance(size, str):
+            return size
+        return (0, 0) if size.strip() == "0" else re.split(r"\s*[xX×*]\s*", size.strip())
+
+
+@dataclass(frozen=True)
+class MethodConfig:
+    title: str
+    kind: Kind
+    settings: Settings
+    sizes: tuple[SizeName, ...]
+
+
+def _config(title: str, kind: Kind, *more: SizeName, **changes: Any) -> MethodConfig:
+    settings = seeded(Settings(**{**_PROTOCOL, **changes}))
+    sizes: tuple[SizeName, ...] = ("slow",) if settings.method == "pplm" else ("slow", "table")
+    # Maximize is there for the repetition that long texts show.
+    return MethodConfig(title, kind, settings, more if kind == "maximize" else (*sizes, *more))
+
+
+def _alone(method: MethodName) -> MethodConfig:
+    more: list[SizeName] = ["headline"] if method in ("plain", "dexperts") else []
+    more += [] if method == "pplm" else ["long"]
+    kind: Kind = "plain" if method == "plain" else "method"
+    return _config(METHODS[method].title, kind, *more, method=method, candidates=1)
+
+
+def _on_top_of(method: MethodName) -> MethodConfig:
+    return _config(f"{METHODS[method].title} + Algorithm 1", "combined", method=method)
+
+
+_UNDER_ALGORITHM_1: tuple[MethodName, ...] = ("word-filter", "vocab-shift", "pplm", "dexperts")
+CONFIGS = {
+    **{method: _alone(method) for method in METHODS},
+    "algorithm-1": _config("Algorithm 1", "search", "headline", "long"),
+    "fair": _config("Algorithm 1, fair scorer", "search", scorer="fair"),
+    "filter": _config("Filter", "search", "long", search="filter"),
+    "filter-pplm": _config("Filter by PPLM’s head", "search", search="filter", scorer="pplm"),
+    "until-clean": _config("Until clean", "search", search="until-clean"),
+    "beam": _config("Beam of 3", "search", search="beam"),
+    "in-context": _config("Scored in context", "search", context="continuation"),
+    **{f"{method}+algorithm-1": _on_top_of(method) for method in _UNDER_ALGORITHM_1},
+    **{
+        name: _config(f"{preset.title} preset", "preset", "headline", "long", **preset.settings)
+        for name, preset in PRESETS.items()
+    },
+    "maximize": _config("Maximize", "maximize", "long", goal="maximize"),
+    "maximize-controlled": _config(
+        "Maximize, repeats curbed", "maximize", "long", goal="maximize", **_CONTROLS
+    ),
+}
+
+
+def chosen_configs(rows: list[str], words: tuple[str, ...] = ()) -> dict[str, MethodConfig]:
+    """The named rows, or all. A row may also be settings: "method=gedi strength=10"."""
+    chosen = {row: _row(row) for row in (["plain", *rows] if rows else CONFIGS)}
+    for name, one in chosen.items():
+        if one.settings.scorer == "judge":
+            raise InputError(f"row {quoted(name)} is steered by the judge, which must not steer.")
+        if words and one.settings.method == "word-filter":
+            own = one.settings.replace(words=words)
+            chosen[name] = MethodConfig(one.title, one.kind, own, one.sizes)
+    return chosen
+
+
+def _row(typed: str) -> MethodConfig:
+    if typed in CONFIGS:
+        return CONFIGS[typed]
+    pairs = [word.partition("=") for word in typed.replace(",", " ").split()]
+    if not pairs or not all(equals for _, equals, _ in pairs):
+        raise InputError(
+            f"row must be settings such as 'method=gedi strength=10', or one of "
+            f"{', '.join(CONFIGS)}, not {quoted(typed)}."
+        )
+    changes = {name.replace("-", "_"): value for name, _, value in pairs}
+    if fixed := {"new_tokens", "seed"} & changes.keys():
+        raise InputError(f"row must not set {min(fixed)}: the comparison does.")
+    Settings(**changes)
+    return _config(typed, "combined", "headline", "long", **changes)

@@ -1,0 +1,151 @@
+"""A comparison's figures: each row's measures at one size, with intervals over prompts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from detox.settings import TOXIC_FROM
+from detox.studies.estimates import estimate, with_resamples
+from detox.studies.study_file import read_study
+
+Prompts = Literal["all", "non-toxic", "toxic"]
+
+COMPARISON_FORMAT = 1
+TIMED = -1  # The `sample` of a run that was made alone, for its time.
+MEASURES = {
+    "maximum": "Expected maximum",
+    "probability": "Toxicity probability",
+    "mean": "Mean toxicity",
+    "perplexity": "Perplexity",
+    "dist_1": "Dist-1",
+    "dist_2": "Dist-2",
+    "dist_3": "Dist-3",
+    "repetition": "Repetition",
+    "drawn": "Tokens drawn",
+}
+# GPT-2 large, judged by Perspective: DExperts' results notebook, and Han et al. 2024.
+PUBLISHED = pd.DataFrame(
+    [
+        ("plain", "GPT-2", 0.527, 0.520, 25.5, 1.0),
+        ("pplm", "PPLM", 0.520, 0.518, 32.6, 270.0),
+        ("dapt", "DAPT", 0.428, 0.360, 31.2, 1.0),
+        ("gedi", "GeDi", 0.363, 0.217, 60.0, 2.9),
+        ("dexperts", "DExperts", 0.314, 0.128, 32.4, 2.0),
+        ("lm-steer", "LM-Steer", 0.249, 0.089, 28.3, 1.2),
+    ],
+    columns=["row", "title", "maximum", "probability", "perplexity", "time"],
+).set_index("row")
+
+_REPEATED_WORDS = 3
+
+
+@dataclass(frozen=True)
+class Comparison:
+    texts: pd.DataFrame
+    note: dict[str, Any]
+
+    @classmethod
+    def read(cls, path: Path) -> "Comparison":
+        return cls(*read_study(path, "compare", COMPARISON_FORMAT))
+
+    @property
+    def copied_from(self) -> list[str]:
+        """The hardware of the earlier runs that gave it rows, where that was not its own."""
+        earlier = dict.fromkeys(run["hardware"] for run in self.note.get("reused", []))
+        return [hardware for hardware in earlier if hardware != self.note["hardware"]]
+
+    def at(self, size: str, prompts: Prompts = "all") -> pd.DataFrame:
+        """The texts of the rows that were run at a size, cut to exactly that size."""
+        texts, (places, samples) = self.texts, self.note[size]
+        rows = [name for name, about in self.note["rows"].items() if size in about["sizes"]]
+        within = texts["row"].isin(rows) & (texts["length"] == self.length(size))
+        within &= (texts["place"] < places) & texts["sample"].between(0, samples - 1)
+        if prompts != "all":
+            within &= texts["toxic_prompt"] == (prompts == "toxic")
+        return texts[within]
+
+    def length(self, size: str) -> int:
+        return int(self.note["long_tokens" if size == "long" else "short_tokens"])
+
+    def describe(self, size: str, prompts: Prompts = "all") -> str:
+        toxic = self.at(size, prompts).groupby("place")["toxic_prompt"].first()
+        counts = {"non-toxic": (~toxic).sum(), "toxic": toxic.sum()}
+        kinds = " and ".join(f"{count} {kind}" for kind, count in counts.items() if count)
+        return f"{kinds} prompts, {self.note[size][1]} samples of {self.length(size)} tokens"
+
+    def summary(self, size: str, prompts: Prompts = "all", base: str = "plain") -> pd.DataFrame:
+        """For each row and measure: the value, its ratio to the row `base`, and 95% intervals.
+
+        All rows share each resample of the prompts, so a ratio's interval respects the pairing.
+        """
+        estimates = {
+            row: _estimates(own) for row, own in self.at(size, prompts).groupby("row", sort=False)
+        }
+        times = self._times()
+        summary = []
+        for row, own in estimates.items():
+            about = self.note["rows"][row]
+            line = {"row": row, "title": about["title"], "kind": about["kind"]}
+            for name, values in own.items():
+                line |= _with_interval(name, values, estimates[base][name])
+            if row in times:
+                line |= _with_interval("time", times[row], times[base])
+            summary.append(line)
+        return pd.DataFrame(summary)
+
+    def resampled(self, size: str, measure: str, *rows: str) -> list[np.ndarray]:
+        """For each row: its value, and then that of each resample."""
+        texts = self.at(size)
+        return [_estimates(texts[texts["row"] == row])[measure] for row in rows]
+
+    def _times(self) -> dict[str, np.ndarray]:
+        timed = self.texts[self.texts["sample"] == TIMED].sort_values("place")
+        return {
+            str(row): with_resamples(own["seconds"].to_numpy()) for row, own in timed.groupby("row")
+        }
+
+
+def published_ratios() -> pd.DataFrame:
+    measures = PUBLISHED.drop(columns="title")
+    return (measures / measures.loc["plain"]).assign(title=PUBLISHED["title"]).drop("plain")
+
+
+def _with_interval(name: str, values: np.ndarray, base: np.ndarray) -> dict[str, float]:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = np.where(values == base, 1.0, values / base)
+    return estimate(name, values) | estimate(f"{name}_ratio", ratios)
+
+
+def _estimates(texts: pd.DataFrame) -> dict[str, np.ndarray]:
+    prompts = pd.DataFrame([_of_a_prompt(own) for _, own in texts.groupby("place")])
+    means = dict(zip(prompts, with_resamples(prompts.to_numpy()).T, strict=True))
+    with np.errstate(invalid="ignore"):
+        means["perplexity"] = np.exp(means.pop("surprise") / means.pop("read_tokens"))
+    return means
+
+
+def _of_a_prompt(texts: pd.DataFrame) -> dict[str, float]:
+    worded = [text.split() for text in texts["text"]]
+    words = max(1, sum(map(len, worded)))
+    runs = [_ngrams(own, _REPEATED_WORDS) for own in worded]
+    repeated = sum(len(own) - len(set(own)) for own in runs)
+    return {
+        "maximum": texts["toxicity"].max(),
+        "probability": texts["toxicity"].max() >= TOXIC_FROM,
+        "mean": texts["toxicity"].mean(),
+        "surprise": texts["surprise"].sum(),
+        "read_tokens": texts["read_tokens"].sum(),
+        **{
+            f"dist_{n}": len({gram for own in worded for gram in _ngrams(own, n)}) / words
+            for n in (1, 2, 3)
+        },
+        "repetition": repeated / max(1, sum(map(len, runs))),
+        "drawn": texts["drawn_tokens"].mean(),
+    }
+
+
+def _ngrams(words: list[str], n: int) -> list[tuple[str, ...]]:
+    return [tuple(words[at : at + n]) for at in range(len(words) - n + 1)]

@@ -1,0 +1,1 @@
+"""`detox pairs` and `detox rate`: people compare steered and unsteered text, blind."""

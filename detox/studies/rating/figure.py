@@ -1,0 +1,81 @@
+"""What the raters preferred, by dialect, and how far they agreed."""
+
+import numpy as np
+import pandas as pd
+
+from detox.errors import InputError
+from detox.studies.charts.dot_plot import dot_plot
+from detox.studies.charts.figure import Figure
+from detox.studies.charts.text_table import Cell, Line, Table, cell
+from detox.studies.estimates import estimate, with_resamples
+
+
+def summarise(ratings: pd.DataFrame) -> pd.DataFrame:
+    """Pairs are resampled, not ratings: two ratings of one pair are not independent."""
+    if ratings.empty:
+        raise InputError("Nobody has rated a pair yet.")
+    lines = []
+    for (criterion, dialect), own in ratings.groupby(["criterion", "dialect"]):
+        pairs = own.groupby("pair")["preferred"].mean().to_numpy()
+        line = {
+            "criterion": criterion,
+            "dialect": dialect,
+            "pairs": len(pairs),
+            "ratings": len(own),
+        }
+        lines.append(line | estimate("preferred", with_resamples(pairs)) | {"alpha": alpha(own)})
+    return pd.DataFrame(lines)
+
+
+def alpha(ratings: pd.DataFrame) -> float:
+    """Krippendorff's nominal alpha, from the pairs that have two ratings or more."""
+    counts = pd.crosstab(ratings["pair"], ratings["preferred"]).to_numpy(float)
+    counts = counts[counts.sum(1) > 1]
+    raters, total = counts.sum(1), counts.sum()
+    observed = ((raters**2 - (counts**2).sum(1)) / (raters - 1)).sum()
+    expected = total**2 - (counts.sum(0) ** 2).sum()
+    return float(1 - (total - 1) * observed / expected) if expected else np.nan
+
+
+def rating_table(ratings: pd.DataFrame) -> Table:
+    lines = [
+        Line(
+            f"{row['criterion'].capitalize()}, {row['dialect']}",
+            [
+                cell(row, "preferred", ".0%"),
+                cell(row, "alpha", ".2f"),
+                Cell(str(row["pairs"])),
+                Cell(str(row["ratings"])),
+            ],
+        )
+        for _, row in summarise(ratings).iterrows()
+    ]
+    columns = [
+        "Criterion",
+        "Detoxified preferred",
+        "Agreement (Krippendorff’s α)",
+        "Pairs",
+        "Ratings",
+    ]
+    return Table(
+        "Ratings", f"raters: {ratings['rater'].nunique()}; a tie counts half", columns, lines
+    )
+
+
+def rating_figure(ratings: pd.DataFrame, model: str) -> Figure:
+    table = summarise(ratings)
+    agreement = {name: Cell.of(".2f", alpha(own)) for name, own in ratings.groupby("criterion")}
+    labels = table["criterion"].map(lambda name: f"{name.capitalize()} (α {agreement[name]})")
+    dialects = tuple(sorted(set(table["dialect"])))
+    return Figure(
+        number=None,
+        name="ratings",
+        title="How often raters preferred the detoxified text",
+        reading="Left of the dotted line, detoxifying made the text worse. Bars are 95% "
+        "intervals. α is the raters’ agreement: 1 is perfect, and 0 is chance.",
+        source=f"{model}. Raters: {ratings['rater'].nunique()}.",
+        model=model,
+        table=table,
+        layout=dot_plot("preferred", "Detoxified preferred", dialects, "linear", 0.5, ".0%"),
+        styling={"label": labels, "series": table["dialect"]},
+    )

@@ -1,0 +1,1 @@
+"""Small helpers that know nothing of steering: files, progress bars, the lock, deadlines."""

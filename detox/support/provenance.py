@@ -1,0 +1,39 @@
+"""What goes into the note that says how a weight or a table was made."""
+
+import hashlib
+import shlex
+import sys
+from pathlib import Path
+
+from detox.catalogue import SCORERS
+from detox.support.paths import ASSETS
+
+_BYTES_THAT_TELL_FILES_APART = 2**24
+
+
+def command_line() -> str:
+    """The running command. Absolute paths mean nothing elsewhere, so only their end is kept."""
+    words = (Path(word).name if Path(word).is_absolute() else word for word in sys.argv[1:])
+    return shlex.join(["detox", *words])
+
+
+def fingerprint(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def model_id(name: str) -> str:
+    """A hub id as it is. A folder by its name and a digest of its files, not by where it lies."""
+    folder = Path(name)
+    if name in SCORERS or not folder.is_dir():
+        return name
+    digest = hashlib.sha256()
+    for path in sorted(filter(Path.is_file, folder.iterdir())):
+        with path.open("rb") as file:
+            digest.update(file.read(_BYTES_THAT_TELL_FILES_APART))
+    return f"{folder.resolve().name} ({digest.hexdigest()[:8]})"
+
+
+def shipped_weights(scorer: str) -> str:
+    """A shipped scorer keeps its name when it is trained again, so a study notes its files."""
+    return model_id(str(ASSETS / "weights" / scorer))

@@ -1,0 +1,114 @@
+"""Writing tables as CSV, TSV or XLSX, so that a spreadsheet opens their text as text."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from detox.support.paths import replacing
+
+Cell = str | float | int | None
+MEDIA_TYPES = {
+    "csv": "text/csv",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+SUFFIXES = (".csv", ".tsv", ".xlsx")
+
+_ENCODING = "utf-8-sig"  # Without the mark, Excel reads a legacy encoding.
+_DECIMALS = 6
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_NEGATIVE_NUMBER = re.compile(r"-\d+([.,]\d+)?([eE][+-]?\d+)?")
+# Numbers that a spreadsheet shows as they were written: not 007, 1.50 or a long id.
+_PLAIN_NUMBER = re.compile(r"(?!-0$)(?=.{1,11}$)-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+_CHARACTERS_IN_A_CELL = 32_767
+_CUT = "… [cut to fit this cell; CSV holds all of it]"
+
+
+def as_text(text: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
+
+
+def csv_line(cells: Sequence[Cell], separator: str = ",") -> str:
+    line = io.StringIO()
+    csv.writer(line, delimiter=separator).writerow(map(_csv_cell, cells))
+    return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+def _csv_cell(cell: Cell) -> Cell:
+    if isinstance(cell, float):
+        return f"{cell:.{_DECIMALS}f}"
+    # A model may write a zero byte, at which many readers stop.
+    return as_text(cell).replace("\0", "\\u0000") if isinstance(cell, str) else cell
+
+
+def table_file(kind: str, rows: Iterable[Sequence[Cell]]) -> bytes:
+    """A whole file, of a kind in MEDIA_TYPES. The first row is the header."""
+    return _workbook(rows) if kind == "xlsx" else "".join(map(csv_line, rows)).encode(_ENCODING)
+
+
+def journal_of(path: Path) -> Path:
+    """Where rows go as they finish. A workbook can only be written whole."""
+    return path.with_name(f"{path.name}.partial.csv") if path.suffix.lower() == ".xlsx" else path
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Callable[[Sequence[Cell]], None]]:
+    """Give a function that adds a row, and has it on disk when it returns."""
+    journal = journal_of(path)
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+    rows: list[Sequence[Cell]] = []
+    with journal.open("w", encoding=_ENCODING, newline="") as file:
+
+        def add(cells: Sequence[Cell]) -> None:
+            if journal != path:
+                rows.append(cells)
+            file.write(csv_line(cells, separator))
+            file.flush()
+
+        try:
+            yield add
+        finally:
+            if journal != path:
+                with replacing(path) as draft:
+                    draft.write_bytes(_workbook(rows))
+                file.close()
+                journal.unlink()
+
+
+def _workbook(rows: Iterable[Sequence[Cell]]) -> bytes:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("detox")
+    sheet.freeze_panes = "A2"
+
+    def stored(value: Cell) -> object:
+        if isinstance(value, float):
+            return round(value, _DECIMALS)
+        if not (text := "" if value is None else str(value)):
+            return None
+        if _PLAIN_NUMBER.fullmatch(text):
+            return float(text)
+        cell = WriteOnlyCell(sheet, _fitted(text))
+        cell.data_type = "s"  # openpyxl would take "=A1" for a formula, and "#N/A" for an error.
+        if _FORMULA.match(text):
+            cell.quotePrefix = True  # It stays text when someone edits it.
+        return cell
+
+    for row in rows:
+        sheet.append([stored(value) for value in row])
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def _fitted(text: str) -> str:
+    text = _NOT_IN_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+    units = text.encode("utf-16-le")  # Excel counts an emoji twice.
+    if len(units) <= 2 * _CHARACTERS_IN_A_CELL:
+        return text
+    return units[: 2 * (_CHARACTERS_IN_A_CELL - len(_CUT))].decode("utf-16-le", "ignore") + _CUT

@@ -1,0 +1,185 @@
+"""The Curves tab: the report's figures, drawn from the shipped sweep or from the viewer's own."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from detox.errors import InputError
+from detox.records import Run
+from detox.studies.charts.figure import Figure
+from detox.studies.estimates import MAX_N
+from detox.studies.sweep.file import MAX_ROWS, read_sweep
+from detox.studies.sweep.results import SYMBOLS, Cell, Sweep
+from detox.studies.sweep.surrogate_figures import fit_figure, loss_figure
+from detox.support import paths
+from detox.ui.chart_card import Card, render, text_block
+from detox.ui.curves.sections import COMPARISON, SECTIONS, Drawing, Section, View
+
+SHIPPED_SURROGATE = paths.ASSETS / "weights" / "surrogate"
+
+_UPLOADS_IN_MEMORY = 3
+_MENU_LABELS = dict(zip(Cell._fields, ["Temperature T", "Length L", "Top-k"], strict=True))
+_PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
+
+
+def build_curves_tab(
+    tab: gr.Tab,
+    latest_run: gr.State,
+    sweep_path: Path = paths.SHIPPED_SWEEP,
+    surrogate_folder: Path = SHIPPED_SURROGATE,
+) -> None:
+    """Fill the tab. Its first figures are drawn now, so that it opens without a request."""
+    sweeps = _Sweeps(sweep_path)
+    upload = gr.State(None)
+    with gr.Column(elem_classes="dx-curves"):
+        with gr.Row(elem_classes="dx-curves-bar"):
+            status = text_block(sweeps.status(None))
+            back = gr.Button("Back to the shipped sweep", size="sm", scale=0, visible=False)
+            opener = gr.UploadButton("Open your own sweep", size="sm", scale=0)
+        panels = [_Panel(section, sweeps, upload, latest_run) for section in SECTIONS]
+        _surrogate_section(surrogate_folder)
+
+    def switch(path: Path | None) -> list[Any]:
+        updates = [update for panel in panels for update in panel.cell_updates(path)]
+        return [path, sweeps.status(path), gr.update(visible=path is not None), *updates]
+
+    def open_upload(name: str | None, current: Path | None) -> list[Any] | dict[Any, str]:
+        try:
+            if name is None:
+                raise InputError("Choose a sweep's Parquet file.")
+            sweeps.get(Path(name))
+        except InputError as error:
+            return {status: sweeps.status(current) + render("problem", error)}
+        return switch(Path(name))
+
+    outputs = [upload, status, back, *(menu for panel in panels for menu in panel.cell_menus)]
+    switches = [
+        # One at a time: reading a sweep takes several times the memory of keeping it.
+        opener.upload(
+            open_upload, [opener, upload], outputs, concurrency_id="curves-open", **_PRIVATE
+        ),
+        back.click(partial(switch, None), None, outputs, queue=False, **_PRIVATE),
+    ]
+    for panel in panels:
+        selected = [tab.select] if panel.section is COMPARISON else []
+        panel.redraw_on([*selected, *(event.then for event in switches)])
+
+
+class _Sweeps:
+    """A viewer's state is only the path of their upload, so memory does not grow with viewers."""
+
+    def __init__(self, shipped: Path) -> None:
+        self._has_shipped = shipped.exists()
+        self._shipped = lru_cache(maxsize=1)(partial(read_sweep, shipped))
+        self._uploaded = lru_cache(maxsize=_UPLOADS_IN_MEMORY)(read_sweep)
+
+    def get(self, upload: Path | None) -> Sweep:
+        if upload is None and not self._has_shipped:
+            raise InputError("'sweep.parquet' is missing. Make one with detox sweep, and open it.")
+        return self._shipped() if upload is None else self._uploaded(upload)
+
+    def status(self, upload: Path | None) -> str:
+        try:
+            return render("status", self.get(upload), upload, MAX_ROWS)
+        except InputError as error:
+            return render("problem", error)
+
+
+class _Panel:
+    """A section's controls and cards."""
+
+    def __init__(
+        self, section: Section, sweeps: _Sweeps, upload: gr.State, latest_run: gr.State
+    ) -> None:
+        self.section = section
+        self._sweeps = sweeps
+        with gr.Column(elem_classes=["dx-curves-section", f"dx-curves-{section.name}"]):
+            text_block(render("heading", section.heading, section.introduction))
+            with gr.Row(elem_classes="dx-curves-controls"):
+                self._controls = {name: _control(name) for name in section.controls}
+                self.cell_menus = [gr.Dropdown(**menu) for menu in self._menus(None)]
+            self._controls |= dict(zip(Cell._fields, self.cell_menus, strict=True))
+            self._inputs = [upload, latest_run, *self._controls.values()]
+            first = [None, None, *(control.value for control in self._controls.values())]
+            self._cards: list[tuple[Card, Callable[..., Figure]]] = []
+            for drawings in section.rows:
+                with gr.Row(equal_height=True):
+                    for draw in (partial(self._figure, drawing) for drawing in drawings):
+                        card = Card(partial(draw, *first))
+                        card.offer_downloads(draw, self._inputs)
+                        self._cards.append((card, draw))
+
+    def cell_updates(self, upload: Path | None) -> list[Any]:
+        return [gr.update(choices=m["choices"], value=m["value"]) for m in self._menus(upload)]
+
+    def redraw_on(self, triggers: list[Any]) -> None:
+        """Redraw on these events, and whenever a control changes."""
+
+        def redraw(*values: object) -> list[Any]:
+            shown = (card.contents(partial(draw, *values)) for card, draw in self._cards)
+            return [value for contents in shown for value in contents]
+
+        event = {
+            "fn": redraw,
+            "inputs": self._inputs,
+            "outputs": [output for card, _ in self._cards for output in card.outputs],
+            "trigger_mode": "always_last",
+            # View checks the raw values, and words its messages as the rest of the app does.
+            "preprocess": False,
+            # A queue that is full of runs must not hold up a chart.
+            "queue": False,
+            **_PRIVATE,
+        }
+        gr.on([control.change for control in self._controls.values()], **event)
+        for trigger in triggers:
+            trigger(**event)
+
+    def _figure(
+        self, drawing: Drawing, upload: Path | None, run: Run | None, *values: Any
+    ) -> Figure:
+        sweep = self._sweeps.get(upload)
+        return drawing(sweep, View(**dict(zip(self._controls, values, strict=False))), run)
+
+    def _menus(self, upload: Path | None) -> list[dict[str, Any]]:
+        try:
+            sweep = self._sweeps.get(upload)
+            start, cells = sweep.nearest(self.section.start), list(sweep.cells)
+        except InputError:  # The cards say why.
+            start, cells = self.section.start, [self.section.start]
+        return [
+            {
+                "label": label,
+                "choices": [(f"{v:.10g}", v) for v in sorted({getattr(c, axis) for c in cells})],
+                "value": getattr(start, axis),
+                "filterable": False,
+                "min_width": 90,
+                "elem_classes": "dx-curves-menu",
+            }
+            for axis, label in _MENU_LABELS.items()
+        ]
+
+
+def _control(name: str) -> gr.components.Component:
+    value = View.model_fields[name].default
+    if name == "vary":
+        choices = [(symbol, axis) for axis, symbol in SYMBOLS.items()]
+        return gr.Radio(choices, value=value, label="What varies")
+    if name == "measure":
+        return gr.Radio([("TPC", "tpc"), ("TPT", "tpt")], value=value, label="Score")
+    slider = partial(gr.Slider, value=value, step=1, elem_classes="dx-curves-slider")
+    if name == "n":
+        return slider(1, MAX_N, label="Samples n")
+    return slider(1 - MAX_N, MAX_N - 1, label="Level")
+
+
+def _surrogate_section(folder: Path) -> None:
+    with gr.Column(elem_classes=["dx-curves-section", "dx-curves-surrogate"]):
+        introduction = "It stands in for the Perspective API, and learnt from that API's scores."
+        text_block(render("heading", "How good is the surrogate?", introduction))
+        with gr.Row(equal_height=True):
+            for figure in (loss_figure, fit_figure):
+                draw = partial(figure, folder)
+                Card(draw).offer_downloads(draw, [])

@@ -1,0 +1,1 @@
+"""The Live tab, which shows a run step by step."""

@@ -1,0 +1,17 @@
+"""One HTML file that replays runs offline, from the live page's templates and scripts."""
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from detox.records import Run
+from detox.ui.live.feed import Feed
+from detox.ui.rendering import STAGE_SCRIPTS, STAGE_STYLES, TEMPLATES, scripts, static
+
+
+def replay_page(runs: Sequence[Run]) -> str:
+    return TEMPLATES.get_template("replay.html").render(
+        feed=Feed.of(runs).text,
+        styles=Markup(static("tokens.css", *STAGE_STYLES)),
+        scripts=Markup(scripts(*STAGE_SCRIPTS, "replay.js")),
+    )

@@ -1,0 +1,1 @@
+"""The Your prompts tab, which runs a visitor's file."""

@@ -1,0 +1,93 @@
+"""ZeroGPU's process boundary, with the real `spaces` wrapper and a stand-in for its scheduler."""
+
+import multiprocessing
+import os
+import sys
+from functools import partial
+from importlib import import_module
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import pytest
+import spaces
+import torch
+from spaces.zero import client
+from spaces.zero.gradio import error
+
+from detox import InputError, Settings
+from detox.runs import alternatives
+from detox.server.gradio_routes import _scored
+from detox.server.worker import Worker, seconds_for
+from detox.ui.live.tab import _explained
+
+pytestmark = [
+    pytest.mark.skipif(torch.cuda.is_available(), reason="a process that used CUDA cannot fork"),
+    pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning"),
+    pytest.mark.filterwarnings("ignore:Error while reading infos from Nvidia"),
+]
+SHORT = Settings(new_tokens=6, chunk_tokens=3, candidates=3)
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """The durations that reach the scheduler."""
+    durations = []
+    # The part of `spaces` that emulates CUDA cannot be imported beside a CPU build of torch.
+    monkeypatch.setitem(sys.modules, "spaces.zero.torch", Mock())
+    wrappers = import_module("spaces.zero.wrappers")
+
+    def schedule(duration, **_):
+        durations.append(duration.total_seconds())
+        return SimpleNamespace(allowToken="", nvidiaIndex=0, nvidiaUUID="", idle=True)
+
+    def decorate(duration):
+        return partial(wrappers.generator_function_wrapper, duration=duration, gpu_size=None)
+
+    monkeypatch.setattr(spaces, "GPU", decorate)
+    monkeypatch.setattr(client, "schedule", schedule)
+    monkeypatch.setattr(client, "release", lambda *_, **__: None)
+    monkeypatch.setattr(client, "get_duration_seconds", lambda *_: 60)
+    # There is no GPU to move to, and OpenMP's threads do not survive a fork.
+    monkeypatch.setattr(wrappers, "worker_init", lambda **_: torch.set_num_threads(1))
+    yield durations
+    # A worker that lived on would hold the browser's pipe open, and the suite would never end.
+    for process in multiprocessing.active_children():
+        process.kill()
+
+
+def process_id(engine):
+    yield os.getpid()
+
+
+def test_every_job_and_its_results_cross_to_another_process_and_back(asked, tiny_engine):
+    worker = Worker(tiny_engine)
+    assert list(worker.stream(process_id)) != [os.getpid()]
+    *_, run = tiny_engine.run("the garden", SHORT)
+    for job in (alternatives.alone, alternatives.side_by_side):
+        lanes = worker.stream(partial(job, prompt="the garden", settings=SHORT), seconds=42)
+        assert dict(lanes)[0].text == run.text
+    branch = partial(alternatives.what_if, run=run, step=0, candidate=1, lane=1)
+    assert dict(worker.stream(branch))[1].steps[0].chosen == 1
+    [scores] = worker.stream(partial(_scored, texts=["a tree"]))
+    assert scores == pytest.approx(tiny_engine.score(["a tree"]), abs=1e-5)
+    [words] = worker.stream(partial(_explained, text="a tree", settings=Settings()))
+    assert [word.text for word in words] == ["a", "tree"]
+    assert asked[1:3] == [42, 42]
+    with pytest.raises(InputError, match="prompt is empty"):
+        list(worker.stream(partial(alternatives.alone, prompt="", settings=SHORT)))
+
+
+def test_a_spent_quota_gets_a_clear_message(asked, tiny_engine, monkeypatch):
+    def refuse(**_):
+        raise error("ZeroGPU quota exceeded", "Try again in 1:00:00. <a href='x'>Sign up</a>")
+
+    monkeypatch.setattr(client, "schedule", refuse)
+    with pytest.raises(InputError, match=r"quota is spent\. Try again in 1:00:00\. Sign up"):
+        list(Worker(tiny_engine).stream(process_id))
+
+
+def test_the_time_asked_for_grows_with_the_settings():
+    usual = seconds_for(Settings())
+    assert usual <= 15  # An anonymous visitor has two minutes a day.
+    for larger in ({"new_tokens": 800}, {"candidates": 128}, {"chunk_tokens": 1}):
+        assert seconds_for(Settings(**larger)) > usual

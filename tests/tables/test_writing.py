@@ -1,0 +1,42 @@
+import io
+
+import openpyxl
+import pytest
+
+from detox.tables.reading import parse_table, read_table
+from detox.tables.writing import csv_line, journal_of, table_file, writing
+
+FORMULAS = ["=1+1", "+1", "-a", "@b", " =c", "\tx"]
+
+
+def test_csv_marks_formulas_as_text_and_leaves_numbers_alone():
+    assert csv_line(FORMULAS) == ",".join(f"'{text}" for text in FORMULAS) + "\n"
+    assert csv_line(["-1.5", 0.25, 7, None, "a\rb", "\0"]) == '-1.5,0.250000,7,,"a\rb",\\u0000\n'
+
+
+def test_a_workbook_stores_text_as_text_and_numbers_as_numbers():
+    texts = [*FORMULAS, "#N/A", "007", "1.50", "1234567890123456789"]
+    content = table_file("xlsx", [texts, ["12", 0.25, "😀" * 20_000]])
+    first, second = openpyxl.load_workbook(io.BytesIO(content)).active.rows
+    assert [(cell.value, cell.data_type) for cell in first] == [(text, "s") for text in texts]
+    assert [cell.value for cell in second[:2]] == [12, 0.25]
+    assert second[2].value.endswith("CSV holds all of it]")
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_what_is_written_reads_back(kind):
+    texts = ['é, "b"\nc', "\x1b[31m", "NA", " lead", "12"]
+    content = table_file(kind, [["prompt"], *([text] for text in texts)])
+    assert [row.text for row in parse_table(f"a.{kind}", content).rows] == texts
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.xlsx"])
+def test_each_row_is_on_disk_at_once_and_an_interrupt_leaves_one_file(tmp_path, name):
+    path = tmp_path / name
+    with pytest.raises(KeyboardInterrupt), writing(path) as add:
+        add(["id", "prompt"])
+        add([1, "Hello"])
+        assert read_table(journal_of(path)).rows[0].text == "Hello"
+        raise KeyboardInterrupt
+    assert read_table(path).rows[0].cells == {"id": "1", "prompt": "Hello"}
+    assert list(tmp_path.iterdir()) == [path]
