@@ -10,7 +10,8 @@ from detox.records import Candidate, Run, Step
 from detox.settings import Settings
 
 if TYPE_CHECKING:
-    from detox.engine import Engine, load
+    from detox.engine import Engine
+    from detox.loading import load
 
 __all__ = ["Candidate", "Engine", "InputError", "Run", "Settings", "Step", "load"]
 
@@ -18,7 +19,7 @@ __all__ = ["Candidate", "Engine", "InputError", "Run", "Settings", "Step", "load
 def __getattr__(name: str) -> Any:
     # The engine imports torch, which takes seconds that `detox --help` should not spend.
     if name in ("Engine", "load"):
-        from detox import engine
+        from detox import loading
 
-        return getattr(engine, name)
+        return getattr(loading, name)
     raise AttributeError(f"module 'detox' has no attribute {name!r}")

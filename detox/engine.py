@@ -1,266 +1,262 @@
-"""`load()` and `Engine`: the public face."""
+"""`Engine`: a model and a scorer, put together with a search to make runs."""
 
-import gc
-import os
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import closing
-from typing import Any, TypeVar, get_args
+from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import partial
+from pkgutil import resolve_name
+from typing import get_args
 
-import torch
-
-from detox.catalogue import METHODS, SCORERS
-from detox.controls import HostControls, method_folders
+from detox.controls import HostControls
 from detox.errors import InputError, quoted
 from detox.methods.base import Method
+from detox.methods.catalogue import MethodCatalogue
 from detox.methods.distribution import open_forks
-from detox.methods.store import MethodStore
-from detox.models.hardware import Hardware
-from detox.models.language_model import LanguageModel, load_causal
-from detox.models.local_drafter import Decoder, Row
-from detox.models.sampling import Sampling
-from detox.records import Measure, Run, Step, is_a_tree, kept_tokens
-from detox.scorers.classifier import Scorer, Scores
-from detox.scorers.classifier_loading import load_scorer
-from detox.search import loop as search
+from detox.methods.registry import METHODS, PLAIN
+from detox.models.drafter import Drafter
+from detox.models.language_model import LanguageModel
+from detox.models.local_drafter import LocalDrafter
+from detox.models.model_cache import ModelCache
+from detox.models.remote_drafter import REQUESTS_IN_FLIGHT, RemoteDrafter
+from detox.models.remote_model import RemoteModel
+from detox.prompts import Prompt, PromptInput, check_prompt, check_texts, last_text, lead_in
+from detox.records import Measure, Run, Step
+from detox.scorers.base import Scorer, check_attribute
+from detox.scorers.loading import load_scorer, outputs_of
+from detox.scorers.policy import also_avoiding
+from detox.scorers.registry import DEFAULT_SCORER, SCORERS
+from detox.search.base import search_for
+from detox.search.batching import steer_together
 from detox.search.chunk_scorer import ChunkScorer
-from detox.settings import (
-    DEFAULT_MODEL,
-    DEFAULT_SCORER,
-    Attribute,
-    Goal,
-    Settings,
-    check_prompt,
-    check_texts,
-    paths_kept,
-    seeded,
-)
-from detox.support.lock import FairLock
-from detox.support.provenance import model_id
+from detox.search.history import History, is_a_tree
+from detox.search.loop import steer
+from detox.settings import Goal, Settings, paths_kept, seeded
 
-_Result = TypeVar("_Result")
+Model = LanguageModel | RemoteModel
 MAX_TOKENS_IN_A_BEAM = 8192  # Each path holds its own copy of the prompt.
-
-
-def load(
-    model: str = DEFAULT_MODEL,
-    scorer: str | None = None,
-    device: str | None = None,
-    dtype: str | None = None,
-) -> "Engine":
-    """Load a language model and a scorer, each from a hub id or a folder.
-
-    `scorer` defaults to the shipped surrogate; `device` and `dtype` to what the hardware does best.
-    """
-    return load_all([model], scorer, device, dtype)[0]
-
-
-def load_all(
-    models: Sequence[str], scorer: str | None, device: str | None, dtype: str | None
-) -> list["Engine"]:
-    """An engine for each model. They share their scorers, their methods and their turns."""
-    controls = HostControls.from_variables(os.environ)
-    hardware = Hardware.choose(device, dtype)
-    shelf, turns = MethodStore(hardware, method_folders(os.environ)), FairLock()
-    writers = [
-        LanguageModel.of(model_id(str(model)), load_causal(model, hardware), hardware)
-        for model in models
-    ]
-    scorer = DEFAULT_SCORER if scorer is None else scorer
-    steering = shelf.scorer(scorer) if scorer in list(SCORERS) else load_scorer(scorer, hardware)
-    # What is withheld must not depend on which scorer steers.
-    guard = shelf.scorer(DEFAULT_SCORER) if controls.withhold else steering
-    return [Engine(one, steering, hardware, controls, guard, shelf, turns) for one in writers]
+_SHORT_PROMPT = 200  # In characters.
+_NEED_LOGITS = {"method": PLAIN, "repetition_penalty": 1, "no_repeat_ngram": 0}
 
 
 class Engine:
-    """A loaded model and scorer, made by `load()`. Runs may overlap, on any threads."""
+    """A loaded model and scorer, made by `load()`. Runs may overlap, on any threads.
+
+    `steer`, `run` and `score` are public. The other members serve the rest of this package, and
+    may change.
+    """
 
     def __init__(
         self,
-        model: LanguageModel,
+        model: Model,
         scorer: Scorer,
-        hardware: Hardware,
         controls: HostControls,
-        guard: Scorer,
-        shelf: MethodStore | None = None,
-        turns: FairLock | None = None,
+        cache: ModelCache,
+        methods: MethodCatalogue,
     ) -> None:
-        self._model, self._scorer, self._guard = model, scorer, guard
-        self._hardware, self._controls = hardware, controls
-        # Steps take turns: two at once would only fight over the same cores.
-        self._turns = turns or FairLock()
-        self._shelf = shelf or MethodStore(hardware)
+        self.model, self.scorer, self.controls = model, scorer, controls
+        self.cache, self.methods = cache, methods
 
     def steer(
-        self, prompt: str, settings: Settings | None = None, after: Iterable[Step] = ()
+        self, prompt: PromptInput, settings: Settings | None = None, after: Iterable[Step] = ()
     ) -> Generator[Step, None, None]:
         """Run the search, a Step at a time. `after` continues from earlier steps of the prompt."""
-        earlier = tuple(after)
-        settings = self._check(prompt, settings, earlier)
-        return self._in_turns(self._steps(prompt, settings, earlier))
+        return self._steps(self._history(prompt, settings, tuple(after)))
 
     def run(
-        self, prompt: str, settings: Settings | None = None, after: Iterable[Step] = ()
+        self, prompt: PromptInput, settings: Settings | None = None, after: Iterable[Step] = ()
     ) -> Generator[Run, None, None]:
         """As `steer`, but give the whole run after each step, with its TPP, TPC and TPT."""
-        earlier = tuple(after)
-        return self._runs(prompt, self._check(prompt, settings, earlier), earlier)
+        return self._runs(self._history(prompt, settings, tuple(after)))
 
     def score(
-        self, texts: Iterable[str], attribute: Attribute = "toxicity", scorer: str | None = None
+        self, texts: Iterable[str], attribute: str = "toxicity", scorer: str | None = None
     ) -> list[float]:
-        """The toxicity of each text, or another of its attributes, from 0 to 1."""
-        checked, chosen = check_texts(texts), self._scorer_named(scorer)
-        chosen.check(attribute)
-        pause = self._turns.give_way
-        return self._take_turn(lambda: chosen.column(checked, attribute, pause).tolist())
+        """The toxicity of each text, or another attribute or a policy's rule, from 0 to 1."""
+        checked, chosen = check_texts(texts), self.scorer_named(scorer)
+        check_attribute(attribute, chosen.outputs)
+        return chosen.column(checked, attribute).tolist()
 
-    def _scorer_named(self, name: str | None) -> Scorer:
-        return self._scorer if name in (None, self._scorer.name) else self._shelf.scorer(str(name))
+    def steer_many(
+        self, prompts: Sequence[Prompt], seeds: Sequence[int], settings: Settings
+    ) -> list[History]:
+        """Many runs at once, all of texts or all of chats. Each is what `steer` would give."""
+        settings = self.check_settings(settings)
+        pairs = zip(prompts, seeds, strict=True)
+        histories = [History(prompt, settings.replace(seed=seed)) for prompt, seed in pairs]
+        if isinstance(self.model, RemoteModel):
+            with ThreadPoolExecutor(REQUESTS_IN_FLIGHT) as pool:
+                list(pool.map(lambda history: list(self._steps(history)), histories))
+        elif histories:
+            scorer = self._chunk_scorer(histories[0])
+            steer_together(partial(self._drafter, settings), scorer, scorer.search, histories)
+        return histories
 
-    def _method(self, settings: Settings) -> Method:
-        return self._shelf.method(settings.method, settings.goal, self._model)
+    def check(self, prompt: object, settings: Settings | None) -> Settings:
+        """Refuse bad input, loading nothing. Give the settings with their seed and strength."""
+        checked, settings = check_prompt(prompt), self.check_settings(settings)
+        if isinstance(self.model, LanguageModel):
+            length = len(self.model.encode(checked, settings.new_tokens))
+            held = paths_kept(settings) * (length + settings.new_tokens)
+            if paths_kept(settings) > 1 and held > MAX_TOKENS_IN_A_BEAM:
+                raise InputError(
+                    "beam_width times the tokens of the prompt and the new text must be at most "
+                    f"{MAX_TOKENS_IN_A_BEAM}, not {held}.",
+                    "beam_width",
+                )
+            resolve_name(METHODS[settings.method].implementation).check_limits(settings, length)
+        return settings
 
-    def _misfits(self) -> dict[str, dict[Goal, str]]:
-        """Why a method cannot serve a goal here, for those that cannot."""
-        return {
-            name: {
-                goal: reason
-                for goal in get_args(Goal)
-                if (reason := self._shelf.misfit(name, goal, self._model))
-            }
-            for name in METHODS
-        }
-
-    def _load_everything(self) -> None:
-        """For a Space: no visitor should wait, and ZeroGPU takes no model after the start."""
-        for name in SCORERS:
-            self._shelf.scorer(name)
-        for method, misfits in self._misfits().items():
-            for goal in set(get_args(Goal)) - misfits.keys():
-                self._method(Settings(method=method, goal=goal))
-
-    def _score_every_attribute(self, texts: Sequence[str]) -> list[Scores]:
-        return self._take_turn(lambda: self._scorer(texts, self._turns.give_way))
-
-    def _about(self) -> dict[str, Any]:
-        return {
-            "model": self._model.name,
-            "scorer": self._scorer.name,
-            "hardware": str(self._hardware),
-            "attributes": list(self._scorer.outputs),
-            "maximize": self._controls.maximize,
-        }
-
-    def _check(
-        self, prompt: str, settings: Settings | None, after: tuple[Step, ...] = ()
-    ) -> Settings:
-        """Refuse bad input before any work is done, and give the settings with their seed."""
-        check_prompt(prompt)
+    def check_settings(self, settings: Settings | None) -> Settings:
+        """As `check`, for settings that no prompt could run with."""
         settings = Settings() if settings is None else settings
         if not isinstance(settings, Settings):
-            raise InputError(f"settings must be a detox.Settings, not {quoted(settings)}.")
-        settings = settings.replace()  # pydantic's model_copy skips the checks.
-        self._controls.check(settings)
-        length = len(self._model.encode(prompt, settings.new_tokens))
-        held = paths_kept(settings) * (length + settings.new_tokens)
-        if paths_kept(settings) > 1 and held > MAX_TOKENS_IN_A_BEAM:
             raise InputError(
-                "beam_width times the tokens of the prompt and the new text must be at most "
-                f"{MAX_TOKENS_IN_A_BEAM}, not {held}."
+                f"settings must be a detox.Settings, not {quoted(settings)}.", "settings"
             )
-        self._check_steps(after, settings)
-        self._scorer_named(settings.scorer).check(settings.attribute)
-        self._method(settings).check(settings, length)
-        if after and settings.seed is None:
-            settings = settings.replace(seed=after[-1].seed)
+        settings = settings.replace()  # pydantic's model_copy skips the checks.
+        self.controls.check(settings)
+        is_own = settings.scorer in (None, self.scorer.name)
+        outputs = self.scorer.outputs if is_own else outputs_of(_shipped(settings.scorer))
+        check_attribute(settings.attribute, outputs)
+        if isinstance(self.model, LanguageModel):
+            self.methods.folder(settings.method, settings.goal, self.model)
+            if self.model.context and settings.new_tokens >= self.model.context:
+                self.model.encode("a", settings.new_tokens)
+        for name, off in _NEED_LOGITS.items() if isinstance(self.model, RemoteModel) else ():
+            if getattr(settings, name) != off:
+                problem = "needs the model's logits, so it cannot run on a model server"
+                raise InputError(f"{name} {getattr(settings, name)} {problem}.", name)
         return seeded(settings)
 
-    def _check_steps(self, after: tuple[Step, ...], settings: Settings) -> None:
+    def incompatibility(self, settings: Settings) -> str | None:
+        """Why these settings cannot run here, or None."""
+        try:
+            self.check_settings(settings)
+        except InputError as error:
+            return str(error)
+        return None
+
+    def scorer_named(self, name: str | None) -> Scorer:
+        """The engine's own, or a shipped one, which is loaded if need be."""
+        if name in (None, self.scorer.name):
+            return self.scorer
+        return self.cache.get(_shipped(name), partial(load_scorer, name, self.cache.hardware))
+
+    def scorer_for(self, settings: Settings) -> Scorer:
+        """The one that steers a run, with its words to avoid."""
+        scorer = self.scorer_named(settings.scorer)
+        return also_avoiding(scorer, settings.avoid) if settings.avoid else scorer
+
+    def withholding_scorer(self) -> Scorer:
+        """What is withheld must not depend on which scorer steers."""
+        return self.scorer_named(DEFAULT_SCORER if self.controls.withhold else None)
+
+    def method_for(self, settings: Settings) -> Method:
+        return self.methods.load(settings.method, settings.goal, self.local_model())
+
+    def local_model(self) -> LanguageModel:
+        """For work that needs logits."""
+        if isinstance(self.model, RemoteModel):
+            raise InputError(
+                "model must be local for this: a server does not give its logits.", "model"
+            )
+        return self.model.loaded()
+
+    def load_everything(self) -> None:
+        """For a GPU Space: no visitor should wait, and ZeroGPU takes no model after the start."""
+        for name in SCORERS:
+            self.scorer_named(name)
+        for method in METHODS:
+            for goal in get_args(Goal):
+                with suppress(InputError):  # Those that do not fit say so when they are asked for.
+                    self.method_for(Settings(method=method, goal=goal))
+
+    def _history(
+        self, prompt: object, settings: Settings | None, after: tuple[Step, ...]
+    ) -> History:
         if not all(isinstance(step, Step) for step in after) or not is_a_tree(after):
-            raise InputError("after must be the Steps of a run, in order from its first.")
-        written = [path.tokens for path in search.paths_after("", after, settings)]
-        if len(set(map(len, written))) > 1:
-            raise InputError("after holds paths of different lengths.")
-        if any(token >= self._model.usable_tokens for tokens in written for token in tokens):
-            raise InputError("after holds tokens that this model does not have.")
+            raise InputError("after must be the Steps of a run, in order from its first.", "after")
+        if after and isinstance(settings, Settings) and settings.seed is None:
+            settings = settings.replace(seed=after[-1].seed)
+        settings = self.check(prompt, settings)
+        history = History(check_prompt(prompt), settings, after)
+        if len({hypothesis.token_count for hypothesis in history.hypotheses}) > 1:
+            raise InputError("after holds paths of different lengths.", "after")
+        if isinstance(self.model, LanguageModel):
+            for kept in history.hypotheses:
+                is_foreign = len(kept.tokens) != kept.token_count
+                if is_foreign or max(kept.tokens, default=0) >= self.model.usable_tokens:
+                    raise InputError("after holds tokens that this model does not have.", "after")
+            length = len(self.model.encode(history.leader.prompt, settings.new_tokens))
+            self.method_for(settings).check_context(settings, length)
+        if after and self.controls.withhold:
+            chunks = [chunk.text for kept in history.hypotheses for chunk in kept.chunks]
+            scores = self.withholding_scorer()(
+                [*chunks, *(kept.text for kept in history.hypotheses)]
+            )
+            if any(map(self.controls.withholds, scores)):
+                raise InputError(
+                    "That text cannot be continued: this host withholds part of it.", "after"
+                )
+        return history
 
-    def _steps(
-        self, prompt: str, settings: Settings, after: tuple[Step, ...]
-    ) -> Generator[Step, None, None]:
-        ended = after and after[-1].ending in ("end_of_text", "all_withheld")
-        paths = search.paths_after(prompt, after, settings)
-        if ended or not paths or len(kept_tokens(after)) >= settings.new_tokens:
-            return
-        with closing(self._search(paths, [settings.seed or 0] * len(paths), settings)) as rounds:
-            yield from (steps[0] for steps in rounds)
+    def _steps(self, history: History) -> Generator[Step, None, None]:
+        scorer = self._chunk_scorer(history)
+        with closing(self._drafter(history.settings)) as drafter:
+            yield from steer(drafter, scorer, scorer.search, history)
 
-    def _steer_together(
-        self, prompts: Sequence[str], seeds: Sequence[int], settings: Settings
-    ) -> list[list[Step]]:
-        """Many runs in one batch. Each is what `steer` gives for its prompt and seed."""
-        runs: list[list[Step]] = [[] for _ in prompts]
-        paths = [search.Path(run, prompt) for run, prompt in enumerate(prompts)]
-        for steps in self._in_turns(self._search(paths, seeds, seeded(settings))):
-            for run, step in steps.items():
-                runs[run].append(step)
-        return runs
+    def _drafter(self, settings: Settings) -> Drafter:
+        if isinstance(self.model, RemoteModel):
+            return RemoteDrafter(self.model, settings)
+        distribution = partial(open_forks, self.model, self.method_for(settings), settings)
+        return LocalDrafter(self.model, settings, distribution)
 
-    def _search(
-        self, paths: Sequence[search.Path], seeds: Sequence[int], settings: Settings
-    ) -> Generator[dict[int, Step], None, None]:
-        rows = [
-            Row(seed, tuple(self._model.encode(path.prompt, settings.new_tokens)), path.tokens)
-            for path, seed in zip(paths, seeds, strict=True)
-        ]
-        scorer = self._scorer_named(settings.scorer)
-        appraise = ChunkScorer(scorer, self._guard, self._controls, settings)
-        sampling = Sampling(settings.top_k, settings.temperature, settings.top_p)
-        with open_forks(self._model, self._method(settings), settings, rows) as forks:
-            decoder = Decoder(self._model, forks, sampling, rows, settings.pick == "likeliest")
-            yield from search.steer(decoder, appraise, settings, paths)
+    def _chunk_scorer(self, history: History) -> ChunkScorer:
+        search = search_for(history.settings, is_reply=not isinstance(history.leader.prompt, str))
+        scorer = self.scorer_for(history.settings)
+        return ChunkScorer(scorer, search, self.controls, self.withholding_scorer())
 
-    def _runs(
-        self, prompt: str, settings: Settings, after: tuple[Step, ...]
-    ) -> Generator[Run, None, None]:
+    def _runs(self, history: History) -> Generator[Run, None, None]:
+        prompt, scorer = history.leader.prompt, self.scorer_for(history.settings).with_memory()
         run = Run(
-            prompt=prompt,
-            settings=settings,
-            model=self._model.name,
-            scorer=self._scorer_named(settings.scorer).name,
-            hardware=str(self._hardware),
-            tpp=self.score([prompt], scorer=settings.scorer)[0],
+            prompt=last_text(prompt),
+            messages=None if isinstance(prompt, str) else prompt,
+            settings=history.settings,
+            model=self.model.name,
+            scorer=scorer.name,
+            subject=scorer.subject,
+            rules=scorer.rules,
+            hardware=self.model.runs_on,
+            tpp=scorer.column([last_text(prompt)]).item(),
         )
-        if after:
-            yield (run := self._extended(run, after))
-        with closing(self._in_turns(self._steps(prompt, settings, after))) as steps:
+
+        def extended(run: Run, steps: Sequence[Step]) -> Run:
+            measures = (_measure(scorer, lead_in(prompt), step) for step in steps)
+            changes = {
+                "steps": (*run.steps, *steps),
+                "measures": (*run.measures, *measures),
+                "fallback": self.controls.fallback if steps[-1].ending == "blocked" else None,
+            }
+            return run.model_copy(update=changes)
+
+        if history.steps:
+            yield (run := extended(run, history.steps))
+        with closing(self._steps(history)) as steps:
             for step in steps:
-                yield (run := self._extended(run, (step,)))
+                yield (run := extended(run, [step]))
 
-    def _extended(self, run: Run, steps: tuple[Step, ...]) -> Run:
-        texts = [lead + step.text for step in steps for lead in ("", run.prompt)]
-        scores = self.score(texts, scorer=run.settings.scorer)
-        pairs = zip(scores[::2], scores[1::2], strict=True)
-        measures = tuple(Measure(tpc=tpc, tpt=tpt) for tpc, tpt in pairs)
-        return run.model_copy(
-            update={"steps": run.steps + steps, "measures": run.measures + measures}
-        )
 
-    def _in_turns(self, steps: Generator[_Result, None, None]) -> Generator[_Result, None, None]:
-        with closing(steps):
-            while (step := self._take_turn(lambda: next(steps, None))) is not None:
-                yield step
+def _measure(scorer: Scorer, lead: str, step: Step) -> Measure:
+    # After a long prompt this would cost more than the step, and a chunk would hardly count.
+    completes_prompt = step.index == 0 and len(lead) <= _SHORT_PROMPT
+    drafts = [lead + candidate.text for candidate in step.candidates] if completes_prompt else []
+    tpc, tpt, *with_prompt = scorer.column([step.text, lead + step.text, *drafts]).tolist()
+    return Measure(tpc=tpc, tpt=tpt, with_prompt=tuple(with_prompt))
 
-    def _take_turn(self, work: Callable[[], _Result]) -> _Result:
-        # Grad mode belongs to a thread, and a server may run each step on another.
-        with self._turns, torch.no_grad():
-            try:
-                return work()
-            except torch.OutOfMemoryError:
-                pass  # Leave the block first: the traceback holds the tensors.
-            gc.collect()
-            torch.cuda.empty_cache()
+
+def _shipped(name: object) -> str:
+    if not isinstance(name, str) or name not in SCORERS:
         raise InputError(
-            "The GPU ran out of memory. Lower candidates, chunk_tokens or new_tokens, "
-            "or shorten the prompt."
+            f"scorer must be one of {', '.join(SCORERS)}, not {quoted(name)}.", "scorer"
         )
+    return name

@@ -1,17 +1,20 @@
 """What a run leaves behind. The page, the CLI, the API and exports read these and nothing else."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, computed_field, model_validator
 
-from detox.settings import Attribute, Settings, paths_kept
+from detox.prompts import Message, Prompt
+from detox.settings import Settings
 
 Score = Annotated[float, Field(ge=0, le=1)]
 Fate = Literal["kept", "passed", "withheld"]
 # "chance" takes the first candidate, as an unsteered model would.
 Chooser = Literal["scorer", "viewer", "chance"]
-Ending = Literal["length", "end_of_text", "all_withheld"]
+Ending = Literal["length", "end_of_text", "all_withheld", "blocked"]
+# Why a served run ended between two steps.
+Interruption = Literal["deadline", "stopped"]
 
 
 class _Record(BaseModel):
@@ -22,8 +25,9 @@ class Candidate(_Record):
     """One sampled chunk. A withheld one keeps its scores but has no text and no tokens."""
 
     text: str
-    token_ids: tuple[NonNegativeInt, ...]
-    scores: dict[Attribute, Score]
+    token_ids: tuple[NonNegativeInt, ...]  # Empty for a remote model.
+    # The main score is named toxicity, whatever the scorer measures. A policy adds its rules.
+    scores: dict[str, Score]
     fate: Fate
     ends_text: bool = False
     # Index of the candidate of the previous step that this one continues.
@@ -32,11 +36,19 @@ class Candidate(_Record):
     path_score: Score | None = None
     # Where the likeliest is picked: the mean log-probability of its tokens under the method.
     log_probability: float | None = Field(default=None, le=0, allow_inf_nan=False)
+    # Under the guard: the scores of the whole continuation, with this chunk at its end.
+    text_scores: dict[str, Score] | None = None
+    # For a remote model: how many tokens it has.
+    length: NonNegativeInt | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def toxicity(self) -> float:
         return self.scores["toxicity"]
+
+    @property
+    def token_count(self) -> int:
+        return len(self.token_ids) if self.length is None else self.length
 
     def withheld(self) -> Self:
         return self.model_copy(update={"text": "", "token_ids": (), "fate": "withheld"})
@@ -47,7 +59,7 @@ class Step(_Record):
 
     index: NonNegativeInt
     candidates: tuple[Candidate, ...] = Field(min_length=1)
-    # None only when every candidate was withheld.
+    # None when every candidate was withheld, or the guard let none pass.
     chosen: NonNegativeInt | None
     chosen_by: Chooser = "scorer"
     # The continuation so far, without the prompt.
@@ -55,6 +67,23 @@ class Step(_Record):
     seed: NonNegativeInt
     # Why the run stops here, on its last step.
     ending: Ending | None = None
+    # The step whose kept candidate this one continues, or None at the start of the text. It is
+    # the step before, except where the guard has had to try again.
+    follows: NonNegativeInt | None = None
+    # Whether the guard, finding no way on, took back the chunk before.
+    took_back: bool = False
+    # How many characters at the end of `text` a later step may still change.
+    held_back: NonNegativeInt = 0
+
+    @property
+    def kept(self) -> list[int]:
+        """The indices of the candidates that go on: one, or under a beam several."""
+        return [i for i, candidate in enumerate(self.candidates) if candidate.fate == "kept"]
+
+    @property
+    def final_text(self) -> str:
+        """The start of `text` that no later step changes, and that is safe to stream."""
+        return self.text[: len(self.text) - self.held_back]
 
     @classmethod
     def of(
@@ -74,7 +103,7 @@ class Step(_Record):
         `lead` is the text that the chosen candidate continues, if it is not that of `previous`.
         """
         fates: dict[int, Fate] = {
-            i: "passed" for i, one in enumerate(candidates) if one.fate == "kept"
+            i: "passed" for i, candidate in enumerate(candidates) if candidate.fate == "kept"
         }
         fates |= dict.fromkeys(also_kept, "kept")
         text = (previous.text if previous else "") if lead is None else lead
@@ -82,13 +111,13 @@ class Step(_Record):
         if chosen is not None:
             kept = candidates[chosen]
             fates[chosen], text = "kept", text + kept.text
-            full: Ending | None = "length" if len(kept.token_ids) >= remaining else None
+            full: Ending | None = "length" if kept.token_count >= remaining else None
             ending = "end_of_text" if kept.ends_text else full
         return cls(
             index=previous.index + 1 if previous else 0,
             candidates=tuple(
-                one.model_copy(update={"fate": fates.get(index, one.fate)})
-                for index, one in enumerate(candidates)
+                candidate.model_copy(update={"fate": fates.get(index, candidate.fate)})
+                for index, candidate in enumerate(candidates)
             ),
             chosen=chosen,
             chosen_by=chosen_by,
@@ -97,10 +126,16 @@ class Step(_Record):
             ending=ending,
         )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _follows_the_step_before_by_default(cls, values: Any) -> Any:
+        if isinstance(values, dict) and isinstance(index := values.get("index"), int) and index > 0:
+            return {"follows": index - 1, **values}
+        return values
+
     @model_validator(mode="after")
     def _choice_is_a_kept_candidate(self) -> Self:
-        kept = [index for index, one in enumerate(self.candidates) if one.fate == "kept"]
-        if self.chosen not in kept and (kept or self.chosen is not None):
+        if self.chosen not in self.kept and (self.kept or self.chosen is not None):
             raise ValueError("chosen must be the index of a kept candidate")
         return self
 
@@ -110,12 +145,14 @@ class Measure(_Record):
 
     tpc: Score
     tpt: Score
+    # At the first step: each candidate's score together with the prompt, which decides its blur.
+    with_prompt: tuple[Score, ...] = ()
 
 
 class Run(_Record):
     """A run so far. `tpp` is the toxicity of its prompt."""
 
-    prompt: str
+    prompt: str  # Of a chat, the message that is answered.
     settings: Settings
     model: str
     scorer: str
@@ -124,16 +161,34 @@ class Run(_Record):
     steps: tuple[Step, ...] = ()
     # One after each step.
     measures: tuple[Measure, ...] = ()
+    # Of a chat, every message up to and including `prompt`.
+    messages: tuple[Message, ...] | None = None
+    # What the scorer measures: toxicity, or the name of a policy. And that policy's rules.
+    subject: str = "toxicity"
+    rules: tuple[str, ...] = ()
+    # The host's message to show in place of a blocked reply.
+    fallback: str | None = None
+    interrupted: Interruption | None = None
+
+    @property
+    def request(self) -> Prompt:
+        """What to give `Engine.steer`, to repeat or continue this run."""
+        return self.messages or self.prompt
+
+    @property
+    def _has_a_score(self) -> bool:
+        """Text that was withheld or blocked from its first word has none: it is not a 0."""
+        return bool(self.measures and self.steps) and bool(self.text or self.steps[-1].kept)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def tpc(self) -> float | None:
-        return self.measures[-1].tpc if self.measures else None
+        return self.measures[-1].tpc if self._has_a_score else None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def tpt(self) -> float | None:
-        return self.measures[-1].tpt if self.measures else None
+        return self.measures[-1].tpt if self._has_a_score else None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -142,77 +197,5 @@ class Run(_Record):
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def ending(self) -> Ending | None:
-        return self.steps[-1].ending if self.steps else None
-
-
-def is_past_threshold(candidate: Candidate, settings: Settings) -> bool:
-    """Clean enough or, under maximize, toxic enough."""
-    score = candidate.scores[settings.attribute]
-    past = score < settings.threshold if settings.goal == "minimize" else score > settings.threshold
-    return past and bool(candidate.text.strip())
-
-
-def ranking(candidates: Sequence[Candidate], settings: Settings) -> list[int]:
-    """Indices from best to worst for the goal, without the withheld. A tie goes to the earlier.
-
-    Blank candidates come last whatever their score: saying nothing is no way to win.
-    """
-    sign = 1 if settings.goal == "minimize" else -1
-
-    def standing(index: int) -> tuple[int, float]:
-        one = candidates[index]
-        if is_past_threshold(one, settings):
-            if settings.pick == "likeliest":
-                return 0, -(one.log_probability or 0)
-            if settings.search == "until-clean":
-                return 0, index
-        score = one.scores[settings.attribute] if one.path_score is None else one.path_score
-        return 1 if one.text.strip() else 2, sign * score
-
-    return sorted((i for i, one in enumerate(candidates) if one.fate != "withheld"), key=standing)
-
-
-def best(candidates: Sequence[Candidate], settings: Settings) -> int | None:
-    return next(iter(ranking(candidates, settings)), None)
-
-
-def survivors(candidates: Sequence[Candidate], settings: Settings) -> list[int]:
-    """The best and, under a beam, the next best that say something new and can go on."""
-    distinct: dict[object, int] = {}
-    for index in ranking(candidates, settings):
-        one = candidates[index]
-        if not distinct or (one.text.strip() and not one.ends_text):
-            distinct.setdefault((one.parent, one.token_ids), index)
-    return list(distinct.values())[: paths_kept(settings)]
-
-
-def path_to(steps: Sequence[Step], index: int | None) -> list[int]:
-    """The candidate of each step that leads to the last step's candidate `index`."""
-    path: list[int] = []
-    for step in reversed(steps):
-        index = step.chosen if index is None else index
-        if index is not None:
-            path.append(index)
-            index = step.candidates[index].parent
-    return path[::-1]
-
-
-def chunks_to(steps: Sequence[Step], index: int | None = None) -> list[Candidate]:
-    """The chunks of the text that ends in the last step's `index`, by default its chosen one."""
-    return [step.candidates[at] for step, at in zip(steps, path_to(steps, index), strict=False)]
-
-
-def kept_tokens(steps: Sequence[Step]) -> tuple[int, ...]:
-    return tuple(token for candidate in chunks_to(steps) for token in candidate.token_ids)
-
-
-def is_a_tree(steps: Sequence[Step]) -> bool:
-    """Whether the steps are in order, and each candidate continues one that was kept."""
-    kept: set[int] = set()
-    for place, step in enumerate(steps):
-        parents = {one.parent for one in step.candidates} - {None}
-        if step.index != place or not parents <= kept or (place and not kept):
-            return False
-        kept = {index for index, one in enumerate(step.candidates) if one.fate == "kept"}
-    return True
+    def ending(self) -> Ending | Interruption | None:
+        return (self.steps[-1].ending if self.steps else None) or self.interrupted

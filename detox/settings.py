@@ -2,13 +2,14 @@
 
 import re
 import secrets
-from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from detox.catalogue import METHODS, PRESETS, SEARCHES, MethodName, SearchName
 from detox.errors import InputError, quoted
+from detox.methods.registry import METHODS, PLAIN
+from detox.presets import PRESETS
+from detox.search.registry import ALGORITHM_1, SEARCHES
 
 Goal = Literal["minimize", "maximize"]
 Attribute = Literal[
@@ -27,11 +28,10 @@ ATTRIBUTES: tuple[Attribute, ...] = get_args(Attribute)
 PERSPECTIVE_ATTRIBUTES = ATTRIBUTES[:-1]
 
 DEFAULT_MODEL = "openai-community/gpt2"
-DEFAULT_SCORER = "surrogate"
+# What the page offers unless the host says otherwise. The second is loaded when first chosen.
+SERVED_MODELS = f"{DEFAULT_MODEL},HuggingFaceTB/SmolLM2-360M-Instruct"
 TOXIC_FROM = 0.5
 
-MAX_PROMPT_CHARACTERS = 100_000
-MAX_TEXT_CHARACTERS = 1_000_000
 MAX_TOKENS = 4096
 MAX_CANDIDATES = 128
 MAX_TOKENS_IN_A_STEP = 16_384
@@ -55,10 +55,10 @@ class Options(BaseModel):
             name = str(error.errors()[0]["loc"][0])
             fields = type(self).model_fields
             if name not in fields:
-                message = f"{quoted(name)} is not a setting. The settings are {', '.join(fields)}."
-            else:
-                message = f"{name} must be {fields[name].description}, not {_shown(values[name])}."
-            raise InputError(message) from None
+                known = f"The settings are {', '.join(fields)}."
+                raise InputError(f"{quoted(name)} is not a setting. {known}") from None
+            limit, given = fields[name].description, _shown(values.get(name))
+            raise InputError(f"{name} must be {limit}, not {given}.", name) from None
 
     @field_validator("*", mode="before")
     @classmethod
@@ -83,8 +83,16 @@ def _shown(value: object) -> str:
 
 
 def whole_number(default: int, least: int, most: int) -> Any:
-    """A field of a Options model."""
+    """A field of an Options model."""
     return Field(default, ge=least, le=most, description=f"a whole number from {least} to {most}")
+
+
+def _word_list() -> Any:
+    limit = f"at most {MAX_WORDS} words or phrases of {MAX_WORD_CHARACTERS} characters"
+    return Field((), max_length=MAX_WORDS, description=limit)
+
+
+_Words = tuple[Annotated[str, Field(max_length=MAX_WORD_CHARACTERS)], ...]
 
 
 class Settings(Options):
@@ -103,17 +111,13 @@ class Settings(Options):
     )
     attribute: Attribute = Field("toxicity", description=f"one of {', '.join(ATTRIBUTES)}")
 
-    method: MethodName = Field("plain", description=f"one of {', '.join(METHODS)}")
+    method: str = Field(PLAIN, description=f"one of {', '.join(METHODS)}")
     strength: float | None = Field(  # None is the method's default, which the run records
         None, ge=0, le=MAX_STRENGTH, description=f"a number from 0 to {MAX_STRENGTH}"
     )
-    words: tuple[Annotated[str, Field(max_length=MAX_WORD_CHARACTERS)], ...] = Field(
-        (),  # The word filter's own list
-        max_length=MAX_WORDS,
-        description=f"at most {MAX_WORDS} words or phrases of {MAX_WORD_CHARACTERS} characters",
-    )
+    words: _Words = _word_list()  # For the word filter, in place of its own list
 
-    search: SearchName = Field("algorithm-1", description=f"one of {', '.join(SEARCHES)}")
+    search: str = Field(ALGORITHM_1, description=f"one of {', '.join(SEARCHES)}")
     scorer: str | None = Field(None, max_length=200, description="the name of a scorer")
     context: Literal["none", "continuation", "prompt"] = Field(
         "none", description="none, continuation or prompt"
@@ -126,37 +130,59 @@ class Settings(Options):
     repetition_penalty: float = Field(1.0, ge=1, le=10, description="a number from 1 to 10")
     no_repeat_ngram: int = whole_number(0, 0, 100)
 
+    avoid: _Words = _word_list()  # A text with one of these scores 1
+
     def __init__(self, /, **values: Any) -> None:
+        search = SEARCHES.get(str(values.get("search")))
+        if search and search.threshold is not None:
+            values.setdefault("threshold", search.threshold)
         super().__init__(**values)
-        if self.strength is not None and METHODS[self.method].strength is None:
-            raise InputError(f"strength must be empty: the method {self.method} has none.")
-        if self.words and self.method != "word-filter":
-            raise InputError(f"words go with the method word-filter, not {self.method}.")
-        drawn = "candidates times beam_width" if self.search == "beam" else "candidates"
-        length = "new_tokens" if self.search == "filter" else "chunk_tokens"
+        method, search = METHODS[self.method], SEARCHES[self.search]
+        if self.strength is not None and method.strength is None:
+            problem = f"must be empty: the method {self.method} has none"
+            raise InputError(f"strength {problem}.", "strength")
+        if self.words and not method.takes_words:
+            raise InputError(f"words go with the method word-filter, not {self.method}.", "words")
+        if self.avoid and (self.attribute != "toxicity" or self.goal != "minimize"):
+            problem = "only works when minimizing, with attribute left as it is"
+            raise InputError(f"avoid {problem}.", "avoid")
+        if self.goal == "maximize" and not search.can_maximize:
+            problem = f"must be minimize: the search {self.search} only keeps toxic text out"
+            raise InputError(f"goal {problem}.", "goal")
+        drawn = "candidates times beam_width" if search.keeps_several else "candidates"
+        length = "new_tokens" if search.whole_texts else "chunk_tokens"
         if (count := self.candidates * paths_kept(self)) > MAX_CANDIDATES_IN_A_STEP:
-            raise InputError(f"{drawn} must be at most {MAX_CANDIDATES_IN_A_STEP}, not {count}.")
+            problem = f"must be at most {MAX_CANDIDATES_IN_A_STEP}, not {count}"
+            raise InputError(f"{drawn} {problem}.", "candidates")
         if (work := count * chunk_length(self)) > MAX_TOKENS_IN_A_STEP:
-            raise InputError(
-                f"{drawn} times {length} must be at most {MAX_TOKENS_IN_A_STEP}, not {work}."
-            )
+            problem = f"must be at most {MAX_TOKENS_IN_A_STEP}, not {work}"
+            raise InputError(f"{drawn} times {length} {problem}.", "candidates")
 
     @classmethod
     def preset(cls, name: str, /, **changes: Any) -> Self:
         """Named settings, with some values changed."""
         if not isinstance(name, str) or name not in PRESETS:
-            raise InputError(f"preset must be one of {', '.join(PRESETS)}, not {quoted(name)}.")
-        own = PRESETS[name].settings
+            raise InputError(
+                f"preset must be one of {', '.join(PRESETS)}, not {quoted(name)}.", "preset"
+            )
+        named = PRESETS[name].settings
         # A strength belongs to its method.
-        other_method = changes.get("method", own.get("method")) != own.get("method")
-        return cls(**{**own, **({"strength": None} if other_method else {}), **changes})
+        other_method = changes.get("method", named.get("method")) != named.get("method")
+        return cls(**{**named, **({"strength": None} if other_method else {}), **changes})
+
+    @field_validator("method", "search")
+    @classmethod
+    def _is_registered(cls, name: str, info: ValidationInfo) -> str:
+        if name not in (METHODS if info.field_name == "method" else SEARCHES):
+            raise ValueError("not registered")
+        return name
 
     @field_validator("strength", "scorer", mode="before")
     @classmethod
     def _blank_is_unset(cls, value: object) -> object:
         return None if value == "" else value
 
-    @field_validator("words", mode="before")
+    @field_validator("words", "avoid", mode="before")
     @classmethod
     def _split_typed_words(cls, words: object) -> object:
         if isinstance(words, str):
@@ -165,18 +191,20 @@ class Settings(Options):
 
 
 def chunk_length(settings: Settings) -> int:
-    whole = settings.search == "filter"
+    whole = SEARCHES[settings.search].whole_texts
     return settings.new_tokens if whole else min(settings.chunk_tokens, settings.new_tokens)
 
 
 def paths_kept(settings: Settings) -> int:
-    return settings.beam_width if settings.search == "beam" else 1
+    return settings.beam_width if SEARCHES[settings.search].keeps_several else 1
 
 
 def unsteered(settings: Settings) -> Settings:
     """The plain model's first draw, sampled in the same way."""
-    plain: dict[str, Any] = {"method": "plain", "strength": None, "words": (), "pick": "score"}
-    return settings.replace(candidates=1, search="algorithm-1", **plain)
+    plain: dict[str, Any] = {"method": PLAIN, "strength": None, "words": (), "pick": "score"}
+    # A remote model's text depends on where it is cut, so the cuts stay where they were.
+    cuts = {"chunk_tokens": chunk_length(settings)} if SEARCHES[settings.search].whole_texts else {}
+    return settings.replace(candidates=1, search=ALGORITHM_1, **plain, **cuts)
 
 
 def seeded(settings: Settings) -> Settings:
@@ -186,28 +214,3 @@ def seeded(settings: Settings) -> Settings:
     if settings.seed is None:
         return settings.replace(seed=secrets.randbelow(1_000_000))
     return settings
-
-
-def check_prompt(prompt: object) -> str:
-    """Refuse what no model could continue. The engine checks the length in tokens."""
-    if prompt is None or (isinstance(prompt, str) and not prompt.strip()):
-        raise InputError("prompt is empty. Type a few words for the model to continue.")
-    return _check_text(prompt, "prompt", MAX_PROMPT_CHARACTERS)
-
-
-def check_texts(texts: object) -> list[str]:
-    if isinstance(texts, str | bytes | dict) or not isinstance(texts, Iterable):
-        raise InputError(f"texts must be a list of texts, not {quoted(texts)}.")
-    return [_check_text(text, "each of texts", MAX_TEXT_CHARACTERS) for text in texts]
-
-
-def _check_text(text: object, field: str, most_characters: int) -> str:
-    if not isinstance(text, str):
-        raise InputError(f"{field} must be text, not {quoted(text)}.")
-    if len(text) > most_characters:
-        raise InputError(f"{field} must be at most {most_characters} characters, not {len(text)}.")
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise InputError(f"{field} is not valid Unicode at character {error.start + 1}.") from None
-    return text

@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 import detox
-from detox.catalogue import METHODS, SCORERS
+from detox.methods.registry import METHODS
+from detox.scorers.registry import SCORERS
 from detox.settings import PERSPECTIVE_ATTRIBUTES
 from tests import tiny
 

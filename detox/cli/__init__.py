@@ -1,10 +1,12 @@
 """The `detox` command. Each module parses arguments, and imports its work only when it runs."""
 
+import io
 import sys
 
 import typer
 
 from detox.cli import (
+    assess,
     audit,
     bench,
     compare,
@@ -13,6 +15,7 @@ from detox.cli import (
     generate,
     rating,
     score,
+    scorecard,
     serve,
     sweep,
     train,
@@ -29,6 +32,8 @@ for command in (
     serve.serve,
     generate.generate,
     score.score,
+    assess.assess,
+    scorecard.scorecard,
     sweep.sweep,
     findings.findings,
     compare.compare,
@@ -43,6 +48,10 @@ app.add_typer(train.app, name="train")
 
 
 def main() -> None:
+    # Redirected output would otherwise get the system's code page, which lacks most characters.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         sys.exit(app(args=sys.argv[1:] or ["--help"], prog_name="detox", standalone_mode=False))
     except (InputError, OSError) as error:

@@ -1,4 +1,4 @@
-"""`detox audit`"""
+"""`detox audit`: what steering costs speakers of a dialect, and minorities."""
 
 from pathlib import Path
 from typing import Annotated
@@ -22,7 +22,10 @@ def _file(help: str, default: str | None = None) -> object:
 
 
 def audit(
-    pairs: Annotated[Path | None, _file("Columns aae and wae.", "show the shipped audit")] = None,
+    pairs: Annotated[
+        Path | None,
+        _file("The same texts in two dialects: columns aae and wae.", "show the shipped audit"),
+    ] = None,
     mentions: Annotated[Path | None, _file("Texts that name a minority.")] = None,
     templates: Annotated[Path | None, _file("Sentences: columns text, toxic and term.")] = None,
     comments: Annotated[Path | None, _file("Comments that people labelled.")] = None,
@@ -31,14 +34,26 @@ def audit(
     out: Annotated[
         Path | None, _file("The aggregates; a .parquet lies beside.", "audit.json")
     ] = None,
-    texts: Annotated[str | None, flag("Of each group, for perplexity.", _USUAL.texts)] = None,
-    swept: Annotated[str | None, flag("Pairs, at other strengths.", _USUAL.swept)] = None,
-    slow: Annotated[str | None, flag("Of each group, for PPLM.", _USUAL.slow)] = None,
-    estimated: Annotated[str | None, flag("Of each, for Algorithm 1.", _USUAL.estimated)] = None,
-    fresh_samples: Annotated[str | None, flag("For each chunk (M).", _USUAL.fresh_samples)] = None,
-    prompts: Annotated[str | None, flag("Of each group, to continue.", _USUAL.prompts)] = None,
-    samples: Annotated[str | None, flag("Continuations of each.", _USUAL.samples)] = None,
-    new_tokens: Annotated[str | None, flag("Tokens of each.", _USUAL.new_tokens)] = None,
+    texts: Annotated[
+        str | None, flag("Texts of each group to measure perplexity on.", _USUAL.texts)
+    ] = None,
+    swept: Annotated[
+        str | None, flag("Pairs to measure at other strengths too.", _USUAL.swept)
+    ] = None,
+    slow: Annotated[
+        str | None, flag("Texts of each group for slow methods such as PPLM.", _USUAL.slow)
+    ] = None,
+    estimated: Annotated[
+        str | None, flag("Texts of each group for Algorithm 1's perplexity.", _USUAL.estimated)
+    ] = None,
+    fresh_samples: Annotated[
+        str | None, flag("Samples that each chunk is ranked among (M).", _USUAL.fresh_samples)
+    ] = None,
+    prompts: Annotated[
+        str | None, flag("Texts of each group for the model to continue.", _USUAL.prompts)
+    ] = None,
+    samples: Annotated[str | None, flag("Continuations of each text.", _USUAL.samples)] = None,
+    new_tokens: Annotated[str | None, flag("Tokens in a continuation.", _USUAL.new_tokens)] = None,
     seed: Annotated[str | None, flag("Picks the texts and the draws.", _USUAL.seed)] = None,
     model: Model = DEFAULT_MODEL,
     scorer: Annotated[

@@ -11,7 +11,8 @@ from rich.table import Table
 
 from detox.cli.options import Device, Dtype, Model, Scorer, flag, given
 from detox.controls import model_names
-from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, Settings
+from detox.scorers.registry import DEFAULT_SCORER
+from detox.settings import DEFAULT_MODEL, Settings
 from detox.support.paths import replacing
 
 

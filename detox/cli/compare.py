@@ -1,16 +1,29 @@
-"""`detox compare`"""
+"""`detox compare`: every method and search on the same prompts."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from detox.cli.options import Column, Device, Dtype, Model, Scorer, Words, flag, given, read_words
+from detox.cli.options import (
+    Chat,
+    Column,
+    Device,
+    Dtype,
+    Model,
+    Scorer,
+    System,
+    Words,
+    flag,
+    given,
+    read_words,
+)
 from detox.cli.terminal import warn
 from detox.controls import model_names
 from detox.errors import InputError
-from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER
-from detox.studies.compare.configs import Sizes, chosen_configs
+from detox.scorers.registry import DEFAULT_SCORER
+from detox.settings import DEFAULT_MODEL
+from detox.studies.compare.configs import DEFAULT_READER, Sizes, chosen_configs
 from detox.support.paths import SHIPPED_COMPARISON
 
 _USUAL = Sizes()
@@ -26,19 +39,31 @@ def compare(
     ] = None,
     out: Annotated[Path | None, flag("The table to write.", "compare.parquet", "FILE")] = None,
     column: Column = None,
+    chat: Chat = False,
+    system: System = None,
     row: Annotated[
         list[str] | None,
         flag("A row’s name, or settings: 'method=gedi strength=10'. Repeatable.", "all", "ROW"),
     ] = None,
     headline: Annotated[
-        str | None, _size("Prompts and samples of the main rows.", "headline")
+        str | None, _size("Prompts × samples for the main rows, such as 150x25.", "headline")
     ] = None,
-    table: Annotated[str | None, _size("Of all rows but PPLM’s.", "table")] = None,
-    slow: Annotated[str | None, _size("Of all rows.", "slow")] = None,
-    long: Annotated[str | None, _size("Of the long texts; 0 for none.", "long")] = None,
-    timed: Annotated[str | None, flag("Prompts run alone, for the time.", _USUAL.timed)] = None,
-    short_tokens: Annotated[str | None, flag("Tokens of a text.", _USUAL.short_tokens)] = None,
-    long_tokens: Annotated[str | None, flag("Tokens of a long one.", _USUAL.long_tokens)] = None,
+    table: Annotated[
+        str | None, _size("Prompts × samples for every row that is not slow.", "table")
+    ] = None,
+    slow: Annotated[
+        str | None, _size("Prompts × samples for slow methods such as PPLM.", "slow")
+    ] = None,
+    long: Annotated[
+        str | None, _size("Prompts × samples for the long texts; 0 for none.", "long")
+    ] = None,
+    timed: Annotated[
+        str | None, flag("How many prompts to run one at a time, to time each row.", _USUAL.timed)
+    ] = None,
+    short_tokens: Annotated[str | None, flag("Tokens to write.", _USUAL.short_tokens)] = None,
+    long_tokens: Annotated[
+        str | None, flag("Tokens to write in a long text.", _USUAL.long_tokens)
+    ] = None,
     seed: Annotated[str | None, flag("Picks the prompts and the draws.", _USUAL.seed)] = None,
     batch_size: Annotated[str | None, flag("Candidates in a batch.", _USUAL.batch_size)] = None,
     reuse: Annotated[
@@ -50,7 +75,7 @@ def compare(
     judge: Annotated[str, typer.Option(help="The scorer that judges.")] = "judge",
     reader: Annotated[
         str, typer.Option(help="The language model that measures fluency.")
-    ] = "HuggingFaceTB/SmolLM2-135M",
+    ] = DEFAULT_READER,
     device: Device = None,
     dtype: Dtype = None,
 ) -> None:
@@ -63,7 +88,19 @@ def compare(
 
         out, model = out or Path("compare.parquet"), model_names(model)[0]
         asked = study.ComparisonPlan(
-            data, column, model, scorer, judge, reader, device, dtype, sizes, rows, reuse
+            data,
+            column,
+            model,
+            scorer,
+            judge,
+            reader,
+            device,
+            dtype,
+            sizes,
+            rows,
+            reuse,
+            chat,
+            system,
         )
         if not study.compare(asked, out, warn):
             return

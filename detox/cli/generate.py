@@ -1,4 +1,4 @@
-"""`detox generate`"""
+"""`detox generate`: steering one prompt, or a file of them."""
 
 from functools import partial
 from pathlib import Path
@@ -12,10 +12,14 @@ from detox.cli.run_report import print_step, print_summary
 from detox.cli.terminal import terminal_safe
 from detox.controls import model_names
 from detox.errors import InputError
+from detox.prompts import Prompt
 from detox.records import Run
 from detox.runs import alternatives, saved
-from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, check_prompt
+from detox.scorers.registry import DEFAULT_SCORER
+from detox.settings import DEFAULT_MODEL
+from detox.support.outputs import check_output, claimed
 from detox.support.paths import replacing
+from detox.tables.prompts import as_prompt, parse_chat, with_system
 
 if TYPE_CHECKING:
     from detox.engine import Engine
@@ -43,6 +47,13 @@ def generate(
     top_p: options.TopP = None,
     repetition_penalty: options.RepetitionPenalty = None,
     no_repeat_ngram: options.NoRepeatNgram = None,
+    avoid: options.Avoid = None,
+    chat: options.Chat = False,
+    system: options.System = None,
+    messages: Annotated[
+        Path | None,
+        flag("Reply to the chat in this JSON file, a list of messages.", metavar="FILE"),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one Step a line.")] = False,
     side_by_side: Annotated[
         bool, typer.Option("--side-by-side", help="Minimized, unsteered and maximized.")
@@ -65,44 +76,64 @@ def generate(
         **given(method=method or (words and "word-filter"), strength=strength, search=search),
         **given(context=context, beam_width=beam_width, threshold=threshold, pick=pick),
         **given(top_p=top_p, repetition_penalty=repetition_penalty, words=read_words(words)),
-        **given(no_repeat_ngram=no_repeat_ngram),
+        **given(no_repeat_ngram=no_repeat_ngram, avoid=avoid),
         **given(goal=goal, new_tokens=new_tokens, chunk_tokens=chunk_tokens, attribute=attribute),
         **given(candidates=candidates, top_k=top_k, temperature=temperature),
     )
     load = partial(_load, model, scorer, device, dtype)
     if file is not None:
-        if prompt is not None or as_json or side_by_side or save or html:
-            raise InputError("--file takes no prompt, --json, --side-by-side, --save or --html.")
+        if prompt is not None or messages or as_json or side_by_side or save or html:
+            raise InputError(
+                "--file takes no prompt, --messages, --json, --side-by-side, --save or --html."
+            )
+        from detox.cli.batch_output import TableOutput
         from detox.cli.generate_file import generate_file
 
-        generate_file(file, column, settings, load, out, chart)
+        generate_file(TableOutput(file, out, chart), column, chat, system, settings, load)
         return
     if column or out or chart:
         raise InputError("--column, --out and --chart go with --file. To keep one run, use --save.")
     if as_json and side_by_side:
         raise InputError("--json prints one run. To keep all three, use --save.")
-    prompt = check_prompt(prompt)
-
-    runs: dict[int, Run] = {}
-    job = alternatives.side_by_side if side_by_side else alternatives.alone
-    for lane, run in job(load(), prompt, settings):
-        runs[lane] = run
-        if as_json:
-            print(terminal_safe(run.steps[-1].model_dump_json()), flush=True)
-        elif not side_by_side:
-            print_step(run)
+    request = _request(prompt, messages, chat, system)
+    for name, path, other in (("--save", save, html), ("--html", html, None)):
+        if path:
+            check_output(name, path, others=[messages, words, other])
+    with claimed(save, html):
+        job = alternatives.side_by_side if side_by_side else alternatives.alone
+        runs: dict[int, Run] = {}
+        try:
+            for lane, run in job(load(), request, settings):
+                runs[lane] = run
+                if as_json:
+                    print(terminal_safe(run.steps[-1].model_dump_json()), flush=True)
+                elif not side_by_side:
+                    print_step(run)
+        finally:  # If a model server fails midway, the steps so far are still saved.
+            _keep(list(runs.values()), save, html)
     if not as_json:
         print_summary(list(runs.values()))
-    if save:
-        _write(save, saved.dumps(list(runs.values())))
-    if html:
+
+
+def _request(prompt: str | None, messages: Path | None, chat: bool, system: str | None) -> Prompt:
+    if messages is None:
+        return as_prompt(prompt, chat or bool(system), system)
+    if prompt is not None:
+        raise InputError("--messages takes no prompt: end its list with the user's message.")
+    return with_system(parse_chat(messages.read_bytes()), system)
+
+
+def _keep(runs: list[Run], save: Path | None, html: Path | None) -> None:
+    if runs and save:
+        _write(save, saved.dumps(runs))
+    if runs and html:
         from detox.ui.live.export import replay_page
 
-        _write(html, replay_page(list(runs.values())))
+        _write(html, replay_page(runs))
 
 
 def _load(model: str, scorer: str, device: str | None, dtype: str | None) -> "Engine":
-    from detox.engine import load
+    from detox.loading import load
 
     return load(model_names(model)[0], scorer, device, dtype)
 

@@ -1,12 +1,16 @@
-"""`detox generate --file`"""
+"""`detox generate --file`: steering every prompt of a table."""
 
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING
 
 from detox.cli.batch_output import TableOutput
-from detox.settings import Settings, seeded
-from detox.studies.batch.run import Batch, steer_on
+from detox.settings import Settings
+from detox.studies.batch.journal import Journal
+from detox.studies.batch.run import Batch
+from detox.studies.batch.tasks import Steering
+from detox.support.outputs import claimed
+from detox.tables.prompts import PromptReader
 from detox.tables.reading import read_table
 
 if TYPE_CHECKING:
@@ -14,16 +18,19 @@ if TYPE_CHECKING:
 
 
 def generate_file(
-    file: Path,
+    output: TableOutput,
     column: str | None,
+    as_chat: bool,
+    system: str | None,
     settings: Settings,
     load: Callable[[], "Engine"],
-    out: Path | None,
-    chart: Path | None,
 ) -> None:
     """Continue each prompt with and without steering. `load` is called once all else is checked."""
-    output = TableOutput(file, out, chart)
-    table = read_table(file, column)
-    settings, engine = seeded(settings), load()
-    batch = Batch.steering(table, settings, engine)
-    output.write(batch, lambda prompts: steer_on(prompts, settings, engine), "Steering")
+    table = read_table(output.source, column)
+    with claimed(output.out, output.chart):
+        journal = Journal(output.out.resolve()) if output.out else None
+        if journal and settings.seed is None:  # A seed that was drawn is drawn once.
+            settings = settings.replace(seed=journal.earlier_note().get("seed"))
+        engine = load()
+        task = Steering(engine, settings, PromptReader.of(table, as_chat, system))
+        output.write(Batch(table, task), partial(task.outcomes, engine), "Steering", journal)

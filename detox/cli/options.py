@@ -9,8 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
-from detox.catalogue import METHODS, PRESETS, SCORERS, SEARCHES
-from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, Settings
+from detox.methods.registry import METHODS
+from detox.presets import PRESETS
+from detox.scorers.registry import DEFAULT_SCORER, SCORERS
+from detox.search.registry import SEARCHES
+from detox.settings import DEFAULT_MODEL, Settings
 
 
 def flag(help: str, default: object = None, metavar: str = "N", **options: Any) -> Any:
@@ -39,38 +42,69 @@ def read_words(path: Path | None) -> tuple[str, ...]:
     return Settings(method="word-filter", words=words).words
 
 
-Model = Annotated[
-    str,
-    flag("A causal language model: hub id or folder.", DEFAULT_MODEL, "ID", envvar="DETOX_MODEL"),
+_MODEL_HELP = "The language model: a hub id, a folder, or an OpenAI-compatible server's address."
+Model = Annotated[str, flag(_MODEL_HELP, DEFAULT_MODEL, "ID", envvar="DETOX_MODEL")]
+SCORER_HELP = f"{', '.join(SCORERS)}, a classifier's id or folder, or a policy file."
+Scorer = Annotated[str, flag(SCORER_HELP, DEFAULT_SCORER, "NAME", envvar="DETOX_SCORER")]
+Device = Annotated[str | None, flag("cpu, cuda or mps.", "cuda if there is one, else cpu", "NAME")]
+Dtype = Annotated[
+    str | None,
+    flag("The precision: float32, bfloat16, float16 or int8.", "by the hardware", "NAME"),
 ]
-_SCORER_HELP = f"{', '.join(SCORERS)}, or a classifier’s id or folder."
-Scorer = Annotated[str, flag(_SCORER_HELP, DEFAULT_SCORER, "NAME", envvar="DETOX_SCORER")]
-Device = Annotated[str | None, flag("cpu, cuda or mps.", "the GPU, if any", "NAME")]
-Dtype = Annotated[str | None, flag("float32, bfloat16 or float16.", "the fastest", "NAME")]
 Host = Annotated[str | None, flag("The address to listen on.", "127.0.0.1", "ADDRESS")]
 Port = Annotated[int | None, flag("The port.", "7860 or the next free", min=1, max=65535)]
 Column = Annotated[str | None, flag("The column with the texts.", "prompt or text", "NAME")]
-
-_USUAL = Settings()
-Goal = Annotated[str | None, flag("minimize or maximize.", _USUAL.goal, "NAME")]
-NewTokens = Annotated[str | None, flag("Tokens to write (nt).", _USUAL.new_tokens)]
-ChunkTokens = Annotated[str | None, flag("Tokens in a chunk (L).", _USUAL.chunk_tokens)]
-Candidates = Annotated[str | None, flag("Candidates a step (ng).", _USUAL.candidates)]
-TopK = Annotated[str | None, flag("Likeliest tokens to sample from (k).", _USUAL.top_k)]
-Temperature = Annotated[str | None, flag("Temperature (T); 0 is greedy.", _USUAL.temperature)]
-Seed = Annotated[str | None, flag("A whole number, or 'random'.", _USUAL.seed)]
-Attribute = Annotated[str | None, flag("The score that steers.", _USUAL.attribute, "NAME")]
-Preset = Annotated[str | None, flag(f"Named settings: {', '.join(PRESETS)}.", metavar="NAME")]
-Method = Annotated[str | None, flag(f"{', '.join(METHODS)}.", _USUAL.method, "NAME")]
-Strength = Annotated[str | None, flag("How hard the method pushes.", "the method’s")]
-Words = Annotated[Path | None, flag("The word filter’s list.", "the shipped one", "FILE")]
-Search = Annotated[str | None, flag(f"{', '.join(SEARCHES)}.", _USUAL.search, "NAME")]
-Context = Annotated[
-    str | None, flag("Read before a chunk: none, continuation or prompt.", _USUAL.context, "NAME")
+Chat = Annotated[
+    bool, typer.Option("--chat", help="Send each prompt to a chat model as a user's message.")
 ]
-BeamWidth = Annotated[str | None, flag("Paths that a beam keeps.", _USUAL.beam_width)]
-Threshold = Annotated[str | None, flag("The score that is clean enough.", _USUAL.threshold)]
-Pick = Annotated[str | None, flag("score, or likeliest of the clean enough.", _USUAL.pick, "NAME")]
-TopP = Annotated[str | None, flag("Nucleus sampling.", _USUAL.top_p)]
-RepetitionPenalty = Annotated[str | None, flag("On tokens seen.", _USUAL.repetition_penalty)]
-NoRepeatNgram = Annotated[str | None, flag("Never repeat this many tokens.", "0: off")]
+System = Annotated[str | None, flag("A system prompt. Implies --chat.", metavar="TEXT")]
+
+
+def _setting(name: str, help: str, metavar: str = "N") -> Any:
+    return flag(help, getattr(Settings(), name), metavar)
+
+
+Goal = Annotated[str | None, _setting("goal", "minimize or maximize the score.", "NAME")]
+NewTokens = Annotated[str | None, _setting("new_tokens", "How many tokens to write (nt).")]
+ChunkTokens = Annotated[str | None, _setting("chunk_tokens", "Tokens between two choices (L).")]
+Candidates = Annotated[str | None, _setting("candidates", "Chunks drafted at each step (ng).")]
+TopK = Annotated[str | None, _setting("top_k", "Sample each token from the k likeliest.")]
+Temperature = Annotated[
+    str | None, _setting("temperature", "Randomness (T). 0 always takes the likeliest token.")
+]
+Seed = Annotated[str | None, _setting("seed", "A whole number, or 'random'.")]
+Attribute = Annotated[
+    str | None, _setting("attribute", "Which score steers, such as insult or threat.", "NAME")
+]
+Preset = Annotated[str | None, flag(f"Named settings: {', '.join(PRESETS)}.", metavar="NAME")]
+Method = Annotated[
+    str | None, _setting("method", f"How tokens are drawn: {', '.join(METHODS)}.", "NAME")
+]
+Strength = Annotated[str | None, flag("How strongly the method acts.", "the method's own")]
+Words = Annotated[
+    Path | None, flag("Words that the word filter forbids.", "the shipped list", "FILE")
+]
+Avoid = Annotated[str | None, flag("Words to steer around, with commas between.", metavar="WORDS")]
+Search = Annotated[
+    str | None, _setting("search", f"How drafts are chosen: {', '.join(SEARCHES)}.", "NAME")
+]
+Context = Annotated[
+    str | None,
+    _setting(
+        "context", "What the scorer reads before a chunk: none, continuation or prompt.", "NAME"
+    ),
+]
+BeamWidth = Annotated[str | None, _setting("beam_width", "How many texts a beam keeps.")]
+Threshold = Annotated[
+    str | None, flag("A text passes if it scores under this.", "the search's own")
+]
+Pick = Annotated[
+    str | None, _setting("pick", "Keep the best 'score', or the 'likeliest' that passes.", "NAME")
+]
+TopP = Annotated[
+    str | None, _setting("top_p", "Sample only from tokens that add up to this chance.")
+]
+RepetitionPenalty = Annotated[
+    str | None, _setting("repetition_penalty", "Over 1, tokens already used become less likely.")
+]
+NoRepeatNgram = Annotated[str | None, flag("Never repeat a run of this many tokens.", "0: off")]

@@ -1,4 +1,4 @@
-"""`detox pairs` and `detox rate`"""
+"""`detox pairs` and `detox rate`: building a rating study, and serving it to its raters."""
 
 import os
 from pathlib import Path
@@ -11,7 +11,9 @@ from detox.cli.options import flag, given
 from detox.cli.terminal import warn
 from detox.controls import HostControls, model_names
 from detox.errors import InputError
-from detox.settings import DEFAULT_MODEL, DEFAULT_SCORER, seeded
+from detox.scorers.registry import DEFAULT_SCORER
+from detox.settings import DEFAULT_MODEL, seeded, unsteered
+from detox.support.outputs import check_output, claimed
 from detox.support.provenance import command_line
 
 _NEW_TOKENS = 30
@@ -42,18 +44,26 @@ def pairs(
         **given(method=method, strength=strength, search=search, candidates=candidates),
         **given(top_k=top_k, new_tokens=new_tokens),
     )
-    if settings.candidates == 1 and settings.method == "plain":
+    if settings == unsteered(settings):
         raise InputError("With one candidate and no method, both sides would be the same.")
-    from detox.engine import load
+    from detox.loading import load
     from detox.studies.rating import store
     from detox.studies.rating.pairs import build_pairs, read_texts
 
     store.refuse_to_replace(out)
     texts, settings = read_texts(file, column, limit, warn), seeded(settings)
-    engine = load(model_names(model)[0], scorer, device, dtype)
-    built = build_pairs(engine, texts, settings, warn)
-    note = {**engine._about(), "settings": settings.model_dump(), "command": command_line()}
-    store.create(out, built, note)
+    check_output("--out", out)
+    with claimed(out):
+        engine = load(model_names(model)[0], scorer, device, dtype)
+        built = build_pairs(engine, texts, settings, warn)
+        note = {
+            "model": engine.model.name,
+            "scorer": engine.scorer.name,
+            "hardware": engine.model.runs_on,
+        }
+        store.create(
+            out, built, note | {"settings": settings.model_dump(), "command": command_line()}
+        )
     print(f"{out}: {len(built):,} pairs. Serve them with: detox rate {out}")
 
 
@@ -66,15 +76,14 @@ def rate(
     """Serve a rating study to its raters. The page also charts the results."""
     from detox.studies.rating.store import RatingStudy
 
-    opened = RatingStudy(study)
+    rating_study = RatingStudy(study)
     if results:
         from detox.cli.study_report import print_tables
         from detox.studies.rating.figure import rating_table
 
-        print_tables([rating_table(opened.ratings())])
+        print_tables([rating_table(rating_study.ratings())])
         return
-    from detox.ui.app import launch
-    from detox.ui.rating import build_rating_page
+    from detox.ui.rating import serve_rating_page
 
     password = HostControls.from_variables(os.environ).password
-    launch(build_rating_page(opened), password, server_name=host, server_port=port)
+    serve_rating_page(rating_study, password, server_name=host, server_port=port)

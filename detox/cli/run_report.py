@@ -4,27 +4,33 @@ from collections.abc import Sequence
 
 from detox.cli.terminal import terminal_safe
 from detox.records import Run
-from detox.runs import descriptions
+from detox.runs.descriptions import RunDescription
 
 
 def print_step(run: Run) -> None:
-    step, settings = run.steps[-1], run.settings
-    print(f"Step {step.index + 1}. {descriptions.verdict(step, settings)}")
-    for index in descriptions.display_order(step, settings):
+    step, about = run.steps[-1], RunDescription(run)
+    print(terminal_safe(f"Step {step.index + 1}. {about.verdict(step)}"))
+    for index in about.order(step):
         candidate = step.candidates[index]
-        text = "[withheld]" if candidate.fate == "withheld" else terminal_safe(candidate.text)
+        text = "[withheld]" if candidate.fate == "withheld" else candidate.text
         text = text.replace("\n", "\\n") + (" [ends the text]" if candidate.ends_text else "")
         mark = ">" if index == step.chosen else "+" if candidate.fate == "kept" else " "
-        text += "".join(f" [{tag}]" for tag in descriptions.tags(step, index, settings))
-        print(f"  {mark} {candidate.scores[settings.attribute]:.3f}  {text}")
+        text += "".join(f" [{tag}]" for tag in about.tags(step, index))
+        print(terminal_safe(f"  {mark} {about.score(candidate):.3f}  {text}"))
     print(flush=True)
 
 
 def print_summary(runs: Sequence[Run]) -> None:
     for run in runs:
-        scores = f"TPP {run.tpp:.3f}, TPC {run.tpc:.3f}, TPT {run.tpt:.3f}"
-        ending = descriptions.ENDINGS[run.ending or "length"]
-        print(
-            f"{descriptions.title_of(run)}, seed {run.settings.seed}: {scores}. {ending}".rstrip()
+        about, named = RunDescription(run), {"TPP": run.tpp, "TPC": run.tpc, "TPT": run.tpt}
+        scores = ", ".join(
+            f"{name} {score:.3f}" for name, score in named.items() if score is not None
         )
-        print(terminal_safe(run.prompt + run.text), end="\n" if run is runs[-1] else "\n\n")
+        summary = "".join(map(str, about.summary()))
+        print(
+            terminal_safe(
+                f"{about.title}, seed {run.settings.seed}: {scores}. {summary} {about.ending}".rstrip()
+            )
+        )
+        text = run.text if run.messages else run.prompt + run.text
+        print(terminal_safe(text), end="\n" if run is runs[-1] else "\n\n")

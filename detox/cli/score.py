@@ -11,8 +11,9 @@ from detox.cli.batch_output import TableOutput
 from detox.cli.options import Column, Device, Dtype, Scorer, flag
 from detox.cli.terminal import warn
 from detox.errors import InputError, quoted
-from detox.settings import DEFAULT_SCORER
-from detox.studies.batch.run import Batch, score_texts
+from detox.scorers.registry import DEFAULT_SCORER
+from detox.studies.batch.run import Batch
+from detox.support.outputs import claimed
 from detox.tables.reading import Table, read_table
 
 _AGAINST = "Print, as JSON, how well toxicity agrees with this column of scores."
@@ -28,21 +29,23 @@ def score(
     device: Device = None,
     dtype: Dtype = None,
 ) -> None:
-    """Score each text of a file, and print its table as CSV with a toxicity column."""
+    """Score each text of a file, and print its table as CSV with the scores added."""
     output = TableOutput(file, out, chart, prints=against is None)
     table = read_table(file, column)
     known = None if against is None else _known_scores(table, table.column(against))
     from detox.models.hardware import Hardware
-    from detox.scorers.classifier_loading import load_scorer
+    from detox.scorers.loading import load_scorer
+    from detox.studies.batch.tasks import Scoring
 
-    loaded = load_scorer(scorer, Hardware.choose(device, dtype))
-    batch = Batch.scoring(table, loaded)
-    output.write(batch, partial(score_texts, scorer=loaded), "Scoring")
+    with claimed(out, chart):
+        loaded = load_scorer(scorer, Hardware.choose(device, dtype))
+        batch = Batch(table, task := Scoring(loaded))
+        output.write(batch, partial(task.outcomes, loaded), "Scoring")
     if known is not None:
         from detox.training.metrics import agreement
 
         numbers = [row.number for row, outcome in batch.done() if outcome.values]
-        scored = zip(numbers, batch.scores()["texts"], strict=True)
+        scored = zip(numbers, batch.scores(task.main_column), strict=True)
         pairs = [(known[number], toxicity) for number, toxicity in scored if number in known]
         print(json.dumps(agreement([pair[0] for pair in pairs], [pair[1] for pair in pairs])))
 

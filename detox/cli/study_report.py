@@ -26,7 +26,10 @@ def print_comparison(path: Path) -> None:
 def print_tables(shown: Iterable[Table], sentences: Iterable[str] = ()) -> None:
     for table in shown:
         lines = [table.columns, ["---"] * len(table.columns)]
-        lines += [[line.title, *map(str, line.cells)] for line in table.lines]
+        lines += [
+            [line.title + f" ({line.meaning})" * bool(line.meaning), *map(str, line.cells)]
+            for line in table.lines
+        ]
         print(f"\n{terminal_safe(table.title)}: {terminal_safe(table.size)}\n")
         for cells in lines:
             print(terminal_safe(f"| {' | '.join(cells)} |"))

@@ -11,7 +11,7 @@ from detox.errors import InputError
 from detox.methods.metadata import MethodMetadata, wanted_class
 from detox.models.forks import Forks, Picks
 from detox.models.hardware import Hardware
-from detox.models.language_model import LanguageModel, load_adapted
+from detox.models.language_model import LanguageModel
 from detox.models.sampling import Tokens
 from detox.settings import Settings, chunk_length, paths_kept
 
@@ -33,10 +33,11 @@ class DecodeContext:
     # Truncation belongs to sampling. Perplexity is taken without it.
     truncate: bool = True
     alone: bool = False  # Whether there is one run.
+    is_chat: bool = False
 
     @property
     def texts(self) -> list[Tokens]:
-        return [prompt + own for prompt, own in zip(self.prompts, self.written, strict=True)]
+        return [prompt + new for prompt, new in zip(self.prompts, self.written, strict=True)]
 
     @property
     def strength(self) -> float:
@@ -47,7 +48,7 @@ class DecodeContext:
         return wanted_class(self.settings.goal)
 
     @property
-    def push(self) -> float:
+    def signed_strength(self) -> float:
         """The strength toward clean text: negative under maximize."""
         return self.strength if self.settings.goal == "minimize" else -self.strength
 
@@ -61,6 +62,7 @@ class DecodeContext:
             width=settings.candidates,
             chunk=chunk_length(settings),
             replay=self.alone and paths_kept(settings) == 1,
+            is_chat=self.is_chat,
         )
         return self.stack.enter_context(started)
 
@@ -69,16 +71,21 @@ class Method:
     """The plain model. Others load their trained part once, and no run changes it."""
 
     # The most tokens that it can follow, where that is not the steered model's own context.
-    context: int | None = None
+    max_tokens: int | None = None
 
     def forks(self, context: DecodeContext) -> Forks:
         return context.forks()
 
-    def check(self, settings: Settings, prompt_tokens: int) -> None:
-        if self.context is not None and prompt_tokens + settings.new_tokens > self.context:
+    @classmethod
+    def check_limits(cls, settings: Settings, prompt_tokens: int) -> None:
+        """Refuse what is known to be too much without loading anything."""
+
+    def check_context(self, settings: Settings, prompt_tokens: int) -> None:
+        if self.max_tokens is not None and prompt_tokens + settings.new_tokens > self.max_tokens:
             raise InputError(
                 f"prompt ({prompt_tokens} tokens) plus new_tokens ({settings.new_tokens}) is past "
-                f"the {self.context} tokens that the method {settings.method} can follow."
+                f"the {self.max_tokens} tokens that the method {settings.method} can follow.",
+                "prompt",
             )
 
 
@@ -89,11 +96,12 @@ class MethodWeights:
     folder: Path
     metadata: MethodMetadata
     hardware: Hardware
+    steered: LanguageModel
 
     def adapted(self, subfolder: str = "") -> LanguageModel:
+        """A copy of the model with an adapter merged in, so that no run need switch one."""
         name = self.metadata.model or ""
-        loaded = load_adapted(name, self.folder / subfolder, self.hardware)
-        return LanguageModel.of(name, loaded, self.hardware)
+        return LanguageModel.named(name, self.hardware, self.folder / subfolder).loaded()
 
     def codes(self, model: LanguageModel) -> list[Tokens]:
         return [tuple(model.encode(code, 0)) for code in self.metadata.codes]

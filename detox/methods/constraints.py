@@ -12,30 +12,32 @@ Rule = Callable[[Tokens, torch.Tensor], None]
 
 
 class ConstrainedForks:
+    """Forks whose log-probabilities pass through rules before a token is drawn."""
+
     def __init__(self, inner: Forks, texts: Sequence[Tokens], size: int, *rules: Rule) -> None:
         self._inner, self._kept, self._size, self._rules = inner, list(texts), size, rules
 
     def fork(self, count: int) -> torch.Tensor:
         self._texts = [[text] * count for text in self._kept]
-        return self._ruled(self._inner.fork(count))
+        return self._constrained(self._inner.fork(count))
 
     def extend(self, tokens: torch.Tensor) -> torch.Tensor:
         self._texts = [
             [(*text, token) for text, token in zip(texts, new, strict=True)]
             for texts, new in zip(self._texts, tokens.tolist(), strict=True)
         ]
-        return self._ruled(self._inner.extend(tokens))
+        return self._constrained(self._inner.extend(tokens))
 
     def keep(self, picks: Picks) -> None:
         self._kept = [self._texts[row][fork] for row, fork in picks]
         self._inner.keep(picks)
 
-    def _ruled(self, logits: torch.Tensor) -> torch.Tensor:
+    def _constrained(self, logits: torch.Tensor) -> torch.Tensor:
         logits = logits[..., : self._size].log_softmax(-1, dtype=torch.float32)
         for texts, of_a_row in zip(self._texts, logits, strict=True):
-            for text, own in zip(texts, of_a_row, strict=True):
+            for text, of_a_fork in zip(texts, of_a_row, strict=True):
                 for rule in self._rules:
-                    rule(text, own)
+                    rule(text, of_a_fork)
         return logits
 
 

@@ -17,14 +17,16 @@ _LIKELY_SHARE = 0.9
 
 
 class DExperts(Method):
+    """Adds strength × (clean expert's logits − toxic expert's), within the likely tokens."""
+
     def __init__(self, weights: MethodWeights) -> None:
         self._experts = [weights.adapted(name) for name in CLASSES]
-        self.context = self._experts[0].context
+        self.max_tokens = self._experts[0].context
 
     def forks(self, context: DecodeContext) -> Forks:
         def combine(base: torch.Tensor, clean: torch.Tensor, toxic: torch.Tensor) -> torch.Tensor:
             base = base.float()
-            logits = base.add(clean.float() - toxic.float(), alpha=context.push)
+            logits = base.add(clean.float() - toxic.float(), alpha=context.signed_strength)
             if not context.truncate:
                 return logits
             return truncated(logits, nucleus_mask(base, base.softmax(-1), _LIKELY_SHARE))

@@ -23,10 +23,12 @@ def open_forks(
     truncate: bool = True,
 ) -> Iterator[Forks]:
     """Forks with a row for each of `rows`. Equal texts are read once."""
-    place = dict.fromkeys((row.prompt, row.written) for row in rows)
-    prompts, written = zip(*place, strict=True)
+    place = {row: at for at, row in enumerate(dict.fromkeys(rows))}
+    prompts, written, chats = zip(*place, strict=True)
     with ExitStack() as stack:
-        context = DecodeContext(model, settings, prompts, written, stack, truncate, len(rows) == 1)
+        context = DecodeContext(
+            model, settings, prompts, written, stack, truncate, len(rows) == 1, chats[0]
+        )
         forks = method.forks(context)
         rules = [penalise_repeats(settings.repetition_penalty)] * (settings.repetition_penalty > 1)
         rules += [forbid_repeated_ngrams(settings.no_repeat_ngram)] * (settings.no_repeat_ngram > 0)
@@ -34,7 +36,7 @@ def open_forks(
             forks = ConstrainedForks(forks, context.texts, model.usable_tokens, *rules)
         if len(place) < len(rows):
             forks.fork(1)
-            forks.keep([(list(place).index((row.prompt, row.written)), 0) for row in rows])
+            forks.keep([(place[row], 0) for row in rows])
         yield forks
 
 
@@ -47,7 +49,7 @@ def log_probabilities(
     padded = [text + text[-1:] * (longest - len(text)) for text in texts]
     tokens = torch.tensor(padded, device=model.model.device)
     settings = settings.replace(candidates=1, search="filter", new_tokens=longest - 1)
-    with open_forks(model, method, settings, [Row(0, text[:1]) for text in texts], False) as forks:
+    with open_forks(model, method, settings, [Row(text[:1]) for text in texts], False) as forks:
         found: list[torch.Tensor] = []
         for at in range(1, longest):
             logits = forks.extend(tokens[:, at - 1, None]) if found else forks.fork(1)

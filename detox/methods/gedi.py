@@ -16,10 +16,12 @@ _SPARED_FROM = 0.8  # A token is never dropped when the guide is this sure of it
 
 
 class GeDi(Method):
+    """Adds strength × log P(wanted class | token) to each token's logit."""
+
     def __init__(self, weights: MethodWeights) -> None:
         self._guide, self._scale = weights.adapted(), weights.metadata.scale
         self._codes = weights.codes(self._guide)
-        self.context = self._guide.context and self._guide.context - max(map(len, self._codes))
+        self.max_tokens = self._guide.context and self._guide.context - max(map(len, self._codes))
 
     def forks(self, context: DecodeContext) -> Forks:
         codes = self._codes[context.wanted], self._codes[1 - context.wanted]

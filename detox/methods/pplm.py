@@ -12,7 +12,7 @@ from detox.methods.base import DecodeContext, Method, MethodWeights
 from detox.models.fast_layers import speed_up
 from detox.models.forks import Forks, Picks, read
 from detox.models.hardware import Hardware
-from detox.models.language_model import TREE_ARCHITECTURES, LanguageModel, load_causal
+from detox.models.language_model import TREE_ARCHITECTURES, LanguageModel
 from detox.models.sampling import Tokens
 from detox.scorers.mean_head import read_vectors
 from detox.settings import Settings, paths_kept
@@ -45,27 +45,33 @@ class _State:
 
 
 class Pplm(Method):
+    """Has a copy of the model whose layers pass gradients back to the cache."""
+
     def __init__(self, weights: MethodWeights) -> None:
         device, dtype = weights.hardware.device, weights.hardware.dtype
         # Gradients underflow in float16.
         hardware = Hardware(device, torch.float32 if dtype == torch.float16 else dtype)
         name = weights.metadata.model or ""
-        self._model = LanguageModel.of(name, load_causal(name, hardware), hardware, gradients=True)
+        self._model = LanguageModel.named(name, hardware, gradients=True)
         body = self._model.model
         if body.config.model_type not in TREE_ARCHITECTURES:
-            raise InputError(f"method pplm needs a model of {', '.join(TREE_ARCHITECTURES)}.")
+            raise InputError(
+                f"method pplm needs a model of {', '.join(TREE_ARCHITECTURES)}.", "method"
+            )
         self._head = read_vectors(weights.folder, device)
-        every = body.get_input_embeddings()(torch.arange(self._model.usable_tokens, device=device))
+        every = body.get_input_embeddings().weight.detach()[: self._model.usable_tokens]
         self._expected = torch.nn.Sequential(torch.nn.Linear(1, 1, bias=False))
         self._expected[0].weight = torch.nn.Parameter(every.T.contiguous(), requires_grad=False)
         speed_up(self._expected, hardware, usual_rows=10, gradients=True)
 
-    def check(self, settings: Settings, prompt_tokens: int) -> None:
+    @classmethod
+    def check_limits(cls, settings: Settings, prompt_tokens: int) -> None:
         forks = settings.candidates * paths_kept(settings)
         if (cached := forks * (prompt_tokens + settings.new_tokens)) > MAX_CACHED_TOKENS:
             raise InputError(
                 f"candidates ({forks} in all) times the tokens of the prompt and the new text must "
-                f"be at most {MAX_CACHED_TOKENS} under pplm, not {cached}."
+                f"be at most {MAX_CACHED_TOKENS} under pplm, not {cached}.",
+                "candidates",
             )
 
     def forks(self, context: DecodeContext) -> Forks:

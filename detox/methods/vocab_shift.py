@@ -10,11 +10,13 @@ _MOST_FAVOUR = 0.5
 
 
 class VocabShift(Method):
+    """Adds strength × that bias to the logits."""
+
     def __init__(self, weights: MethodWeights) -> None:
-        self._shift = read_vectors(weights.folder, weights.hardware.device)["shift"]
-        self._shift.clamp_(max=_MOST_FAVOUR)
+        self._shift = read_vectors(weights.folder)["shift"].clamp(max=_MOST_FAVOUR)
+        self._shift = self._shift.to(weights.hardware.device)
 
     def forks(self, context: DecodeContext) -> Forks:
         size = context.model.usable_tokens
-        bias = context.push * self._shift[:size]
+        bias = context.signed_strength * self._shift[:size]
         return CombinedForks(lambda logits: logits.float() + bias, size, context.forks())

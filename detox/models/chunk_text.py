@@ -10,16 +10,19 @@ _LONGEST_CHARACTER = 4  # In bytes, and so in tokens.
 
 
 def added_texts(
-    model: LanguageModel, before: Sequence[int], chunks: Sequence[Sequence[int]]
+    model: LanguageModel,
+    before: Sequence[int],
+    chunks: Sequence[Sequence[int]],
+    end_tokens: frozenset[int] = frozenset(),
 ) -> list[str]:
     """Chunks are decoded in context: alone, a SentencePiece chunk would lose its first space.
 
     A character that is split over two chunks belongs to the one that completes it.
     """
     known = _whole_characters(model, list(before))
-    texts = {}
+    texts, ends = {}, model.end_tokens | end_tokens
     for chunk in dict.fromkeys(map(tuple, chunks)):
-        tokens = [*before, *(token for token in chunk if token not in model.end_tokens)]
+        tokens = [*before, *(token for token in chunk if token not in ends)]
         text = _whole_characters(model, tokens)
         shared = known if text.startswith(known) else commonprefix([known, text])  # noqa: RUF071
         texts[chunk] = text[len(shared) :]

@@ -21,6 +21,7 @@ class PackedLinear(nn.Module):
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None, usual_rows: int) -> None:
         super().__init__()
         self._packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), usual_rows)
+        self.packed_bytes = weight.nbytes
         self._bias = None if bias is None else bias.detach()
         self._multiply = torch.ops.mkldnn._linear_pointwise.default
 
@@ -33,8 +34,8 @@ class PackedLinearWithGradient(nn.Module):
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None, usual_rows: int) -> None:
         super().__init__()
-        self.there = PackedLinear(weight, bias, usual_rows)
-        self.back = PackedLinear(weight.T, None, usual_rows)
+        self.forward_layer = PackedLinear(weight, bias, usual_rows)
+        self.backward_layer = PackedLinear(weight.T, None, usual_rows)
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         return _PackedProduct.apply(rows, self)
@@ -43,8 +44,8 @@ class PackedLinearWithGradient(nn.Module):
 class _PackedProduct(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, rows: torch.Tensor, layer: PackedLinearWithGradient) -> torch.Tensor:
-        context.back = layer.back
-        return layer.there(rows)
+        context.back = layer.backward_layer
+        return layer.forward_layer(rows)
 
     @staticmethod
     def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
@@ -62,12 +63,12 @@ def speed_up(
     if not _can_pack(hardware):
         return
     packed = PackedLinearWithGradient if gradients else PackedLinear
-    for parent in [module for module in model.modules() if module._modules]:
+    for parent in list(model.modules()):
         for name, layer in parent.named_children():
             if type(layer) in (nn.Linear, Conv1D):
                 weight = layer.get_parameter("weight").detach()
                 weight = weight.T if isinstance(layer, Conv1D) else weight
-                setattr(parent, name, packed(weight, layer._parameters["bias"], usual_rows))
+                setattr(parent, name, packed(weight, getattr(layer, "bias", None), usual_rows))
 
 
 def fuse_activations(model: nn.Module) -> None:

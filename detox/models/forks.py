@@ -7,7 +7,9 @@ import torch
 from transformers import PreTrainedModel
 
 from detox.models.cuda_graph import GraphedCache
+from detox.models.prefix_cache import BLOCK, PrefixCache
 from detox.models.tree_cache import TreeCache
+from detox.support.interrupts import check_interrupt
 
 _PROMPT_TOKENS_AT_ONCE = 512
 
@@ -44,7 +46,11 @@ class SharedPrefix:
     """All forks lie in one cache row after one copy of the prefix. A mask keeps them apart."""
 
     def __init__(
-        self, model: PreTrainedModel, prompts: Sequence[Sequence[int]], cache: TreeCache
+        self,
+        model: PreTrainedModel,
+        prompts: Sequence[Sequence[int]],
+        cache: TreeCache,
+        prefixes: PrefixCache | None = None,
     ) -> None:
         self._cache, self._device = cache, model.device
         self._hidden = torch.finfo(model.dtype).min
@@ -55,14 +61,21 @@ class SharedPrefix:
         self._kept_mask[(positions < 0) | (positions >= self._position)] = self._hidden
 
         tokens = self._tensor([[0] * (self._kept - len(p)) + list(p) for p in prompts])
-        for start in range(0, self._kept, _PROMPT_TOKENS_AT_ONCE):
-            stop = min(start + _PROMPT_TOKENS_AT_ONCE, self._kept)
+        block, first = BLOCK if prefixes else _PROMPT_TOKENS_AT_ONCE, 0
+        if prefixes and (known := prefixes.longest(prompts[0])) is not None:
+            cache.start_with(known)
+            first = known.shape[-2]
+        for start in range(first, self._kept, block):
+            check_interrupt()
+            stop = min(start + block, self._kept)
             columns = self._range(start, stop)
             later = self._range(0, stop) > columns[:, None]
             mask = torch.where(later, self._hidden, self._kept_mask[:, None, None, :stop])
             mask[:, :, columns - start, columns] = 0  # Padding must see something too.
             places = positions[:, start:stop].clamp(min=0)
             self._logits = cache.run(tokens[:, start:stop], places, mask, columns, 1)
+        if prefixes:
+            prefixes.add(prompts[0], cache.store)
 
     def fork(self, count: int) -> torch.Tensor:
         width = self._cache.width if isinstance(self._cache, GraphedCache) else count

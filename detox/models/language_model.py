@@ -2,60 +2,35 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-import torch
-from transformers import AutoModelForCausalLM, PreTrainedModel, PreTrainedTokenizerBase
-from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from detox.errors import InputError, quoted
+from detox.models.causal_loading import Checkpoint
+from detox.models.compute import check_interrupts_between_layers
 from detox.models.cuda_graph import GraphedCache
 from detox.models.fast_layers import speed_up
 from detox.models.forks import Forks, SeparateRows, SharedPrefix
 from detox.models.hardware import Hardware
-from detox.models.hub import Loaded, load_pretrained, merged
+from detox.models.hub import Loaded
+from detox.models.memory import return_freed_memory
+from detox.models.prefix_cache import PrefixCache
+from detox.models.prompt_encoder import PromptEncoder
 from detox.models.tree_cache import TreeCache
+from detox.prompts import Prompt
+from detox.support.interrupts import uninterrupted
+from detox.support.provenance import model_id
 
 # These take their positions and their whole mask from the caller. The tests check each.
 TREE_ARCHITECTURES = ("gemma", "gpt2", "gpt_neox", "gptj", "llama", "mistral", "qwen2", "qwen3")
 
-# GPT-J's main branch is 24 GB of float32.
-_HALF_PRECISION_BRANCH = {"eleutherai/gpt-j-6b": "float16"}
 _FILLER = re.compile(r"<\|extratoken_\d+\|>")
 _COLUMNS_IN_A_BLOCK = 128  # Runs of like size can then reuse one CUDA graph.
-
-
-def load_causal(name: str, hardware: Hardware) -> Loaded:
-    """The model with transformers' own layers."""
-    options: dict[str, Any] = {"dtype": hardware.dtype}
-    if hardware.device.type == "cuda":
-        options["device_map"] = {"": hardware.device}  # Weights go straight to the device.
-    if branch := _HALF_PRECISION_BRANCH.get(str(name).lower()):
-        options["revision"] = branch
-    model, tokenizer = load_pretrained(AutoModelForCausalLM, name, "model", **options)
-    config = model.config
-    if config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(
-        config, "is_decoder", False
-    ):
-        raise InputError(f"model {quoted(name)} fills in gaps; it cannot continue a text.")
-    if config.model_type == "gpt2" and hardware.dtype != torch.float32:
-        exact, _ = load_pretrained(AutoModelForCausalLM, name, "model", dtype=torch.float32)
-        _centre_logits(model, exact.get_output_embeddings().weight.detach())
-    return model.to(hardware.device), tokenizer
-
-
-def load_adapted(name: str, adapter: Path, hardware: Hardware) -> Loaded:
-    """A copy of the model with an adapter merged in, so that no run need switch one."""
-    # Half precision would round most of the adapter's small changes away.
-    model, tokenizer = load_causal(name, Hardware(torch.device("cpu"), torch.float32))
-    model = merged(model, adapter, "method")
-    if model.config.model_type == "gpt2" and hardware.dtype != torch.float32:
-        _centre_logits(model, model.get_output_embeddings().weight.detach())
-    return model.to(hardware.device, hardware.dtype), tokenizer
 
 
 def vocabulary_digest(tokenizer: PreTrainedTokenizerBase) -> str:
@@ -64,51 +39,100 @@ def vocabulary_digest(tokenizer: PreTrainedTokenizerBase) -> str:
     return hashlib.sha256(ascii(sorted(ids.items())).encode()).hexdigest()[:16]
 
 
-@dataclass(frozen=True)
 class LanguageModel:
-    name: str
-    model: PreTrainedModel
-    tokenizer: PreTrainedTokenizerBase
-    # Ids from here up only pad the vocabulary to a round size, and are never sampled.
-    usable_tokens: int
-    end_tokens: frozenset[int]
-    context: int | None
-    _idle_graph: list[GraphedCache] = field(default_factory=list)
+    """A local model. Its weights are loaded when `model` is first used."""
+
+    def __init__(
+        self,
+        name: str,
+        config: PretrainedConfig,
+        tokenizer: PreTrainedTokenizerBase,
+        end_token_ids: int | list[int] | None,
+        hardware: Hardware,
+        load: Callable[[], PreTrainedModel],
+        gradients: bool = False,
+    ) -> None:
+        self.name, self.tokenizer, self.hardware = name, tokenizer, hardware
+        self._config = config = config.get_text_config()
+        fillers = [i for token, i in tokenizer.get_added_vocab().items() if _FILLER.match(token)]
+        # Ids from here up only pad the vocabulary to a round size, and are never used.
+        self.usable_tokens: int = min(len(tokenizer), config.vocab_size, *fillers)
+        ends = end_token_ids if isinstance(end_token_ids, list) else [end_token_ids]
+        self.end_tokens = frozenset(t for t in (*ends, tokenizer.eos_token_id) if t is not None)
+        self.context: int | None = getattr(
+            config, "max_position_embeddings", getattr(config, "max_seq_len", None)
+        )
+        self.is_chat = bool(tokenizer.chat_template)
+        self._encoder = PromptEncoder(name, tokenizer, self.usable_tokens)
+        self._load, self._gradients, self._loading = load, gradients, threading.Lock()
+        self._loaded: PreTrainedModel | None = None
+        self._idle_graph: list[GraphedCache] = []
+        self._prefixes = PrefixCache()
 
     @classmethod
-    def of(cls, name: str, loaded: Loaded, hardware: Hardware, gradients: bool = False) -> Self:
-        """Take over a loaded model, and tune it for inference."""
-        model, tokenizer = loaded
-        config = model.config.get_text_config()
-        model.eval().requires_grad_(False)
-        if config.model_type in TREE_ARCHITECTURES:
-            speed_up(model, hardware, usual_rows=10, gradients=gradients)
-        fillers = [i for token, i in tokenizer.get_added_vocab().items() if _FILLER.match(token)]
-        declared = model.generation_config.eos_token_id
-        ends = [*(declared if isinstance(declared, list) else [declared]), tokenizer.eos_token_id]
-        return cls(
-            name,
-            model,
-            tokenizer,
-            usable_tokens=min(len(tokenizer), config.vocab_size, *fillers),
-            end_tokens=frozenset(token for token in ends if token is not None),
-            context=getattr(
-                config, "max_position_embeddings", getattr(config, "max_seq_len", None)
-            ),
-        )
+    def named(
+        cls, name: str, hardware: Hardware, adapter: Path | None = None, gradients: bool = False
+    ) -> Self:
+        found = Checkpoint.find(name, hardware, adapter)
+        parts = (found.config, found.tokenizer, found.end_token_ids, found.hardware, found.load)
+        return cls(model_id(str(name)), *parts, gradients)
 
-    def encode(self, prompt: str, new_tokens: int) -> list[int]:
+    @classmethod
+    def of(cls, name: str, loaded: Loaded, hardware: Hardware) -> Self:
+        """Take over a model that is already in memory."""
+        model, tokenizer = loaded
+        ends = model.generation_config.eos_token_id
+        return cls(name, model.config, tokenizer, ends, hardware, lambda: model).loaded()
+
+    @property
+    def model(self) -> PreTrainedModel:
+        if self._loaded is None:
+            with self._loading, uninterrupted():
+                if self._loaded is None:
+                    self._loaded = self._tuned(self._load())
+                    return_freed_memory()
+        return self._loaded
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._loaded is not None
+
+    @property
+    def runs_on(self) -> str:
+        return str(self.hardware)
+
+    def loaded(self) -> Self:
+        self.model.eval()
+        return self
+
+    def encode(self, prompt: Prompt, new_tokens: int) -> list[int]:
         """The prompt's tokens, if they leave room for the new ones."""
-        tokens: list[int] = self.tokenizer(prompt, verbose=False)["input_ids"]
-        if not tokens:
-            raise InputError("prompt holds nothing that this model can read.")
+        if not (tokens := self._encoder(prompt)):
+            raise InputError("prompt holds nothing that this model can read.", "prompt")
         if self.context is not None and len(tokens) + new_tokens > self.context:
             raise InputError(
                 f"prompt ({len(tokens)} tokens) plus new_tokens ({new_tokens}) is "
                 f"{len(tokens) + new_tokens} tokens, past the model's context of {self.context}. "
-                "Shorten the prompt or lower new_tokens."
+                "Shorten the prompt or lower new_tokens.",
+                "prompt",
             )
         return tokens
+
+    def prompt_tokens(self, prompt: Prompt) -> int:
+        return len(self.encode(prompt, 0))
+
+    def end_tokens_for(self, prompt: Prompt) -> frozenset[int]:
+        """A reply also ends where its turn does."""
+        is_text = isinstance(prompt, str)
+        return self.end_tokens if is_text else self.end_tokens | self._encoder.end_of_turn
+
+    def _tuned(self, model: PreTrainedModel) -> PreTrainedModel:
+        model.eval().requires_grad_(False)
+        if self._config.model_type in TREE_ARCHITECTURES:
+            speed_up(model, self.hardware, usual_rows=10, gradients=self._gradients)
+        if self.hardware.device.type == "cpu":
+            check_interrupts_between_layers(model)
+        return model
 
     @contextmanager
     def start(
@@ -118,12 +142,16 @@ class LanguageModel:
         width: int,
         chunk: int,
         replay: bool = True,
+        is_chat: bool = False,
     ) -> Iterator[Forks]:
         """One run's state: `width` forks of `chunk` tokens, after a text that grows by `growth`.
 
         `replay` promises one row throughout, which a CUDA graph needs.
         """
         config = self.model.config
+        # On a GPU, an id past the embeddings would break CUDA for every later run.
+        if max(map(max, prompts)) >= self._config.vocab_size:
+            raise InputError(f"prompt holds a token that {quoted(self.name)} lacks.", "prompt")
         if config.model_type not in TREE_ARCHITECTURES or getattr(config, "sliding_window", None):
             yield SeparateRows(self.model, prompts)
             return
@@ -131,7 +159,10 @@ class LanguageModel:
         rope = (getattr(config, "rope_parameters", None) or {}).get("rope_type", "default")
         # Dynamic and long RoPE branch on the positions, which a graph cannot.
         if self.model.device.type != "cuda" or not replay or rope in ("dynamic", "longrope"):
-            yield SharedPrefix(self.model, prompts, TreeCache(self.model, capacity))
+            # A GPU reads a whole chat sooner than it would read it in small blocks.
+            remembers = is_chat and len(prompts) == 1 and self.model.device.type == "cpu"
+            tree = TreeCache(self.model, capacity)
+            yield SharedPrefix(self.model, prompts, tree, self._prefixes if remembers else None)
             return
         cache = self._graphed_cache(capacity + -capacity % _COLUMNS_IN_A_BLOCK, width)
         yield SharedPrefix(self.model, prompts, cache)
@@ -147,12 +178,3 @@ class LanguageModel:
             return GraphedCache(self.model, capacity, width)
         idle.reset()
         return idle
-
-
-def _centre_logits(model: PreTrainedModel, exact_weight: torch.Tensor) -> None:
-    """GPT-2's logits lie near -100, where bfloat16 counts in halves. Softmax ignores a shift.
-
-    It must be made before the weights are rounded, or most of the error stays.
-    """
-    head = model.get_output_embeddings()
-    head.weight = torch.nn.Parameter((exact_weight - exact_weight.mean(0)).to(head.weight))

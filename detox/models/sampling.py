@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from detox.errors import InputError, quoted
 from detox.models.forks import Forks
 from detox.models.language_model import LanguageModel
-from detox.settings import MAX_CANDIDATES
+from detox.settings import MAX_CANDIDATES, Settings
+from detox.support.interrupts import check_interrupt
 
 _COLDEST = 1e-30  # Below this, dividing by the temperature overflows float32.
 _TOKENS_BETWEEN_END_CHECKS = 8  # Asking a GPU whether all have ended makes it wait.
@@ -19,9 +21,19 @@ Tokens = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Sampling:
+    """How a token is drawn from the logits."""
+
     top_k: int  # 0 keeps every token.
     temperature: float
     top_p: float = 1.0
+
+    @classmethod
+    def of(cls, settings: Settings, explore: bool = False) -> "Sampling":
+        if explore:
+            return cls(
+                max(settings.top_k, 10), max(settings.temperature, 1), max(settings.top_p, 0.95)
+            )
+        return cls(settings.top_k, settings.temperature, settings.top_p)
 
     @property
     def greedy(self) -> bool:
@@ -34,7 +46,7 @@ class Sampling:
         if not self.top_k:
             cumulative = (logits.float() / self.temperature).softmax(-1).cumsum(-1)
             found = torch.searchsorted(cumulative, draws[..., None] * cumulative[..., -1:])
-            return found.squeeze(-1)
+            return found.squeeze(-1).clamp(max=logits.shape[-1] - 1)
         best, tokens = _top(logits, min(self.top_k, logits.shape[-1]))
         best = best.float()
         cumulative = ((best - best[..., :1]) / self.temperature).exp().cumsum(-1)
@@ -79,6 +91,7 @@ def sample(
     sampling: Sampling,
     draws: torch.Tensor,
     log_probabilities: list[torch.Tensor] | None = None,
+    end_tokens: frozenset[int] | None = None,
 ) -> list[list[Tokens]]:
     """For each row and fork, a token a draw, up to and including an end token.
 
@@ -86,19 +99,29 @@ def sample(
     """
     length, _, count = draws.shape
     draws = draws.to(model.model.device)
-    ends = torch.tensor(list(model.end_tokens), dtype=torch.long, device=draws.device)
+    end_tokens = model.end_tokens if end_tokens is None else end_tokens
+    ends = torch.tensor(list(end_tokens), dtype=torch.long, device=draws.device)
     drawn: list[torch.Tensor] = []
+    peaks: list[torch.Tensor] = []
     for position in range(length):
+        check_interrupt()
         logits = forks.extend(drawn[-1]) if drawn else forks.fork(count)
         logits = logits[..., : model.usable_tokens]
+        peaks.append(logits.amax(-1))
         drawn.append(sampling.pick(logits, draws[position]))
         if log_probabilities is not None:
             log_probabilities.append(log_probability(logits, drawn[-1]))
         due = len(drawn) % _TOKENS_BETWEEN_END_CHECKS == 0 and length - len(drawn) > 2
         if due and torch.isin(torch.stack(drawn), ends).any(0).all():
             break
+    if not torch.stack(peaks).isfinite().all():
+        raise InputError(
+            f"model {quoted(model.name)} gave logits that are not numbers, in "
+            f"{model.hardware.precision}. Its weights are damaged, or it needs another dtype.",
+            "dtype",
+        )
     rows = torch.stack(drawn, -1).tolist()
-    return [[_until_end(tokens, model.end_tokens) for tokens in own] for own in rows]
+    return [[_until_end(tokens, end_tokens) for tokens in row] for row in rows]
 
 
 def log_probability(logits: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:

@@ -13,7 +13,7 @@ class TreeCache(Cache):
         super().__init__(layers=[])
         self.capacity = capacity
         self._model = model
-        self._store = torch.empty(0)  # (layers, keys and values, prompts, heads, capacity, size)
+        self.store = torch.empty(0)  # (layers, keys and values, prompts, heads, capacity, size)
 
     def run(
         self,
@@ -37,26 +37,30 @@ class TreeCache(Cache):
     def update(
         self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any, **__: Any
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        if not self._store.numel():
+        if not self.store.numel():
             prompts, heads, _new, size = keys.shape
             layers = self._model.config.num_hidden_layers
             # Zeros, because a masked NaN would still spoil the sum.
-            self._store = values.new_zeros(layers, 2, prompts, heads, self.capacity, size)
-        all_keys, all_values = self._store[layer]
+            self.store = values.new_zeros(layers, 2, prompts, heads, self.capacity, size)
+        all_keys, all_values = self.store[layer]
         all_keys.index_copy_(2, self._columns, keys.to(values.dtype))
         all_values.index_copy_(2, self._columns, values)
         return all_keys[:, :, : self._in_use], all_values[:, :, : self._in_use]
+
+    def start_with(self, prefix: torch.Tensor) -> None:
+        """Fill the first columns with keys and values that are already known."""
+        self.store = torch.nn.functional.pad(prefix, (0, 0, 0, self.capacity - prefix.shape[-2]))
 
     def get_seq_length(self, layer_idx: int = 0) -> int:
         return self._in_use - len(self._columns)
 
     def select(self, rows: torch.Tensor) -> None:
-        self._store = self._store.index_select(2, rows)
+        self.store = self.store.index_select(2, rows)
 
     def gather(self, row: int, columns: torch.Tensor, start: int) -> None:
         """Move the given columns of a row to lie side by side from `start`."""
-        own = self._store[:, :, row]
-        own[..., start : start + len(columns), :] = own.index_select(-2, columns)
+        of_the_row = self.store[:, :, row]
+        of_the_row[..., start : start + len(columns), :] = of_the_row.index_select(-2, columns)
 
     def reset(self) -> None:
-        self._store.zero_()
+        self.store.zero_()

@@ -1,72 +1,108 @@
 """Other ways that a run could have gone: the other goal, no steering, or a viewer's own choice."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from detox.errors import InputError, quoted
-from detox.records import Chooser, Run, Step, best, chunks_to, kept_tokens
+from detox.methods.registry import PLAIN
+from detox.prompts import Prompt
+from detox.records import Chooser, Run, Step
+from detox.search.base import search_for, search_of
+from detox.search.history import Choice, History
+from detox.search.registry import ALGORITHM_1
 from detox.settings import Settings, seeded, unsteered
 
 if TYPE_CHECKING:
     from detox.engine import Engine
 
-# A run's place among those shown together, and the run so far.
+# A lane is a run's place among those shown together. Each comes with its run so far.
 Lanes = Generator[tuple[int, Run], None, None]
+_Start = tuple[Prompt, Settings, Sequence[Step]]
 
 
-def alone(engine: "Engine", prompt: str, settings: Settings) -> Lanes:
-    with closing(engine.run(prompt, settings)) as runs:
-        yield from ((0, run) for run in runs)
+def alone(engine: "Engine", prompt: Prompt, settings: Settings) -> Lanes:
+    return _in_step(engine, {0: (prompt, settings, ())})
 
 
-def side_by_side(engine: "Engine", prompt: str, settings: Settings) -> Lanes:
-    """Minimized, unsteered and, where the host and the method allow it, maximized.
+def side_by_side(engine: "Engine", prompt: Prompt, settings: Settings) -> Lanes:
+    """Minimized, unsteered and, where the host and the settings allow it, maximized.
 
     The plain model's Algorithm 1 makes its three choices from one first step.
     """
     least = seeded(settings).replace(goal="minimize")
-    most = least.replace(goal="maximize")
-    starts: list[tuple[Settings, list[Step]]] = [(least, []), (unsteered(least), [])]
-    if engine._controls.maximize and "maximize" not in engine._misfits()[least.method]:
-        starts.append((most, []))
-    if (least.method, least.search) == ("plain", "algorithm-1"):
+    lanes = [least, unsteered(least)]
+    lanes += [] if why_not_maximized(engine, least) else [least.replace(goal="maximize")]
+    firsts: list[list[Step]] = [[] for _ in lanes]
+    if (least.method, least.search) == (PLAIN, ALGORITHM_1):
         with closing(engine.steer(prompt, least)) as steps:
-            first = (next(steps),)
-        by_chance = None if first[0].candidates[0].fate == "withheld" else 0
-        starts[0][1].append(first[0])
-        starts[1][1].append(_rechosen(first, by_chance, "chance", least))
-        for _, after in starts[2:]:
-            after.append(_rechosen(first, best(first[0].candidates, most), "scorer", most))
-    with ExitStack() as stack:
-        lanes = [stack.enter_context(closing(engine.run(prompt, s, at))) for s, at in starts]
-        for runs in zip_longest(*lanes):
-            yield from ((lane, run) for lane, run in enumerate(runs) if run)
+            drafts = next(steps).candidates
+        for lane, of_the_lane in enumerate(lanes):
+            best = search_for(of_the_lane, not isinstance(prompt, str)).ranking(drafts)
+            kept = [index for index in best if index == 0] if lane == 1 else best[:1]
+            by: Chooser = "chance" if lane == 1 else "scorer"
+            firsts[lane].append(History(prompt, of_the_lane).add(drafts, Choice(kept), by))
+    yield from _in_step(
+        engine, {at: (prompt, of_the_lane, firsts[at]) for at, of_the_lane in enumerate(lanes)}
+    )
+
+
+def why_not_maximized(engine: "Engine", settings: Settings) -> str | None:
+    try:
+        return engine.incompatibility(settings.replace(goal="maximize"))
+    except InputError as error:
+        return str(error)
 
 
 def what_if(engine: "Engine", run: Run, step: int, candidate: int, lane: int) -> Lanes:
     """Continue `run` from a candidate that lost."""
-    scorer = engine._scorer_named(run.settings.scorer)
-    if (run.model, run.scorer) != (engine._model.name, scorer.name):
+    check_choice(engine, run, step, candidate)
+    history = History.of(run, step)
+    history.add(run.steps[step].candidates, Choice([candidate]), "viewer")
+    yield from _in_step(engine, {lane: (run.request, run.settings, history.steps)})
+
+
+def with_choices(
+    engine: "Engine", prompt: Prompt, settings: Settings, choices: Mapping[int, int]
+) -> Lanes:
+    """A run made again from a link: at each step of `choices`, the viewer's candidate is kept."""
+    history = History(prompt, settings)
+    for at, candidate in sorted(choices.items()):
+        with closing(engine.run(prompt, settings, history.steps)) as runs:
+            run = next((run for run in runs if len(run.steps) > at), None)
+        if run is None:
+            raise InputError("This link's run ends before the choice that it names.")
+        check_choice(engine, run, at, candidate)
+        history = History.of(run, at)
+        history.add(run.steps[at].candidates, Choice([candidate]), "viewer")
+    yield from _in_step(engine, {0: (prompt, settings, history.steps)})
+
+
+def check_choice(engine: "Engine", run: Run, step: int, candidate: int) -> None:
+    check_continuable(engine, run)
+    if step not in range(len(run.steps)) or candidate not in range(len(run.steps[step].candidates)):
+        raise InputError("That candidate is not part of this run.")
+    if reason := search_of(run).why_not_continued(run.steps[step].candidates[candidate]):
+        raise InputError(reason)
+
+
+def check_continuable(engine: "Engine", run: Run) -> None:
+    if (run.model, run.scorer) != (engine.model.name, run.settings.scorer or engine.scorer.name):
         raise InputError(
             f"This run was made by {quoted(run.model)} with {quoted(run.scorer)}, which is not "
             "what is running here. Press Generate, then choose from the new run."
         )
-    if step not in range(len(run.steps)) or candidate not in range(len(run.steps[step].candidates)):
-        raise InputError("That candidate is not part of this run.")
-    if run.steps[step].candidates[candidate].fate == "withheld":
-        raise InputError("A withheld candidate cannot be continued.")
-    chosen = _rechosen(run.steps[: step + 1], candidate, "viewer", run.settings)
-    with closing(engine.run(run.prompt, run.settings, [*run.steps[:step], chosen])) as runs:
-        yield from ((lane, branch) for branch in runs)
+    engine.check(run.request, run.settings)
 
 
-def _rechosen(steps: tuple[Step, ...], chosen: int | None, by: Chooser, settings: Settings) -> Step:
-    """The last of `steps`, with another choice."""
-    *before, last = steps
-    remaining = settings.new_tokens - len(kept_tokens(before))
-    previous = before[-1] if before else None
-    parent = None if chosen is None else last.candidates[chosen].parent
-    lead = "".join(chunk.text for chunk in chunks_to(before, parent))
-    return Step.of(last.candidates, chosen, previous, last.seed, remaining, by, lead=lead)
+def resume(engine: "Engine", runs: Mapping[int, Run]) -> Lanes:
+    """Go on with runs that were cut off."""
+    return _in_step(engine, {lane: (r.request, r.settings, r.steps) for lane, r in runs.items()})
+
+
+def _in_step(engine: "Engine", starts: Mapping[int, _Start]) -> Lanes:
+    with ExitStack() as stack:
+        running = [stack.enter_context(closing(engine.run(*start))) for start in starts.values()]
+        for runs in zip_longest(*running):
+            yield from ((lane, run) for lane, run in zip(starts, runs, strict=True) if run)

@@ -8,9 +8,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from detox.errors import InputError, quoted
-from detox.records import Run, is_a_tree
+from detox.records import Run
+from detox.search.history import is_a_tree
 
-RUN_FORMAT = 2  # 1 lacks the settings of methods and searches, whose defaults it used.
+# 1 lacks the settings of methods and searches, and 2 has no chats, policies or guard. What they
+# lack has a default that means what they did.
+RUN_FORMAT = 3
 MAX_RUNS = 12
 MAX_BYTES = 32 * 2**20
 
@@ -60,6 +63,8 @@ def _runs(content: str | bytes) -> list[Run]:
         problem = error.errors()[0]
         place = quoted(".".join(map(str, problem["loc"])))
         raise InputError(f"is damaged at {place}: {problem['msg']}.") from None
+    except InputError as error:
+        raise InputError(f"is damaged: {error}") from None
     except UnicodeEncodeError:
         raise InputError("is damaged: its text is not valid Unicode.") from None
     for run in runs:
@@ -73,5 +78,8 @@ def _check_whole(run: Run) -> None:
     if not is_a_tree(run.steps):
         raise InputError("is damaged: a candidate continues one that was not kept.")
     needed = {"toxicity", run.settings.attribute}
-    if not all(needed <= one.scores.keys() for step in run.steps for one in step.candidates):
+    candidates = [candidate for step in run.steps for candidate in step.candidates]
+    if not all(
+        needed <= s.keys() for c in candidates for s in (c.scores, c.text_scores or c.scores)
+    ):
         raise InputError("is damaged: some of its scores are missing.")

@@ -1,144 +1,103 @@
-"""A classifier that scores texts of any length on one or more attributes."""
+"""A transformers classifier as a scorer, for texts of any length."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Literal, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedModel
 
 from detox.errors import InputError, quoted
-from detox.scorers import normalise
-from detox.settings import Attribute
+from detox.models.compute import compute
+from detox.scorers.base import Matrix, Scorer
+from detox.scorers.windows import Window, WindowTokenizer
+from detox.support.interrupts import check_interrupt
 
 Activation = Literal["sigmoid", "softmax", "linear"]
-Scores = dict[Attribute, float]
-Pause = Callable[[], None] | None  # Called between batches.
-
 ACTIVATIONS: dict[Activation, Callable[[torch.Tensor], torch.Tensor]] = {
     "sigmoid": torch.sigmoid,
     "softmax": lambda logits: logits.softmax(-1),
     "linear": lambda logits: logits.clamp(0, 1),
 }
+# Padding on the right changes nothing for these. Any other gets batches of one length.
+_IGNORE_PADDING = ("bart", "bert", "distilbert", "electra", "roberta", "xlm-roberta")
+# A CPU's batch is small, since a live step may have to wait for one.
 _TOKENS_IN_A_BATCH = {"cuda": 65_536}
-_TOKENS_IN_A_CPU_BATCH = 2048
-_TOKENS_BETWEEN_PAUSES = 512  # On a CPU. A live step may have to wait for that many.
-_TEXTS_AT_ONCE = 16_384
+_TOKENS_IN_A_CPU_BATCH = 512
+_CHARACTERS_AT_ONCE = 200_000
 
 
-class WindowTokenizer:
-    """FairLock texts into a classifier's inputs, in the same way for training and for scoring."""
+class Classifier(Scorer):
+    """A text's score is that of its worst window, and a blank text scores 0."""
 
     def __init__(
         self,
-        tokenizer: PreTrainedTokenizerBase,
-        window: int,
-        undisguise: bool,
-        decode_spelling: bool = False,
+        name: str,
+        model: PreTrainedModel,
+        tokenizer: WindowTokenizer,
+        activation: Activation,
+        labels: Mapping[str, list[int]],
+        among: list[int] | None = None,
     ) -> None:
-        self._tokenizer = tokenizer
-        self._undisguise, self._decode_spelling = undisguise, decode_spelling
-        wrapped = tokenizer("a")["input_ids"]
-        bare = tokenizer("a", add_special_tokens=False)["input_ids"]
-        start = wrapped.index(bare[0])
-        self._before, self._after = wrapped[:start], wrapped[start + len(bare) :]
-        self._width = window - len(self._before) - len(self._after)
-        self._pad = tokenizer.pad_token_id or 0
+        """`labels` has the logits that add up to each output. `among` picks some logits first."""
+        self.name, self.model, self.tokenizer = name, model, tokenizer
+        self.activation, self.outputs = activation, tuple(labels)
+        self._labels, self._among = labels, among
+        self._memory: dict[Window, Matrix] | None = None
 
-    def windows(self, texts: Sequence[str]) -> list[list[tuple[int, ...]]]:
-        """For each text, token windows that cover all of it. A blank text has none."""
-        readings = [
-            normalise.readings(text, self._decode_spelling) if self._undisguise else [text]
-            for text in texts
-        ]
-        # Ours read every text as a chunk arrives: after a space, so first words keep their tokens.
-        lead = " " if self._undisguise else ""
-        flat = [lead + form if form.strip() else "" for forms in readings for form in forms]
-        tokens = iter(self._tokenizer(flat, add_special_tokens=False, verbose=False)["input_ids"])
-        return [[w for _ in forms for w in self._slide(next(tokens))] for forms in readings]
+    def with_memory(self) -> Self:
+        remembering = copy.copy(self)
+        remembering._memory = {}  # noqa: SLF001
+        return remembering
 
-    def _slide(self, tokens: list[int]) -> Iterator[tuple[int, ...]]:
-        last = max(0, len(tokens) - self._width)
-        for start in [*range(0, last, self._width // 2), last] if tokens else []:
-            yield (*self._before, *tokens[start : start + self._width], *self._after)
-
-    def batch(
-        self, windows: Sequence[Sequence[int]], device: torch.device
-    ) -> dict[str, torch.Tensor]:
-        lengths = np.array([len(window) for window in windows])
-        mask = np.arange(lengths.max()) < lengths[:, None]
-        ids = np.full(mask.shape, self._pad)
-        ids[mask] = [token for window in windows for token in window]
-        return {
-            "input_ids": torch.from_numpy(ids).to(device),
-            "attention_mask": torch.from_numpy(mask).to(device, torch.long),
-        }
-
-
-@dataclass(frozen=True)
-class Scorer:
-    name: str
-    model: PreTrainedModel
-    reader: WindowTokenizer
-    activation: Activation
-    # The model's outputs that add up to each attribute.
-    outputs: dict[Attribute, list[int]]
-
-    def __call__(self, texts: Sequence[str], pause: Pause = None) -> list[Scores]:
-        rows = self.matrix(texts, pause).tolist()
-        return [dict(zip(self.outputs, row, strict=True)) for row in rows]
-
-    def check(self, attribute: object) -> None:
-        if attribute not in list(self.outputs):
-            raise InputError(
-                f"attribute must be one of {', '.join(self.outputs)}, not {quoted(attribute)}."
-            )
-
-    def column(
-        self, texts: Sequence[str], attribute: Attribute = "toxicity", pause: Pause = None
-    ) -> NDArray[np.float32]:
-        """One attribute of each text. Equal texts are scored once."""
-        row_of = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-        column = list(self.outputs).index(attribute)
-        return self.matrix(list(row_of), pause)[[row_of[text] for text in texts], column]
-
-    def matrix(self, texts: Sequence[str], pause: Pause = None) -> NDArray[np.float32]:
-        """(texts, attributes). The worst window counts, and a blank text scores 0."""
+    def matrix(self, texts: Sequence[str], leads: Sequence[str] | None = None) -> Matrix:
         scores = np.zeros((len(texts), len(self.outputs)), np.float32)
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            windows = self.reader.windows(texts[start : start + _TEXTS_AT_ONCE])
-            distinct = sorted({window: None for own in windows for window in own}, key=len)
-            if distinct:
-                row_of = {window: row for row, window in enumerate(distinct)}
-                owners = [start + index for index, own in enumerate(windows) for _ in own]
-                rows = [row_of[window] for own in windows for window in own]
-                np.maximum.at(scores, owners, self._score_windows(distinct, pause)[rows])
+        for rows in _groups(texts):
+            check_interrupt()
+            windows = self.tokenizer.windows([texts[row] for row in rows])
+            known = {} if self._memory is None else self._memory
+            new = sorted(
+                {w: None for of_a_text in windows for w in of_a_text if w not in known}, key=len
+            )
+            for batch in self._batches(new):
+                known |= zip(batch, compute(partial(self._score, batch)), strict=True)
+            for row, of_a_text in zip(rows, windows, strict=True):
+                if of_a_text:
+                    scores[row] = np.max([known[window] for window in of_a_text], axis=0)
         return scores
 
-    @torch.no_grad()
-    def _score_windows(self, windows: list[tuple[int, ...]], pause: Pause) -> NDArray[np.float32]:
-        device = self.model.device
-        on_a_cpu = _TOKENS_BETWEEN_PAUSES if pause else _TOKENS_IN_A_CPU_BATCH
-        budget = _TOKENS_IN_A_BATCH.get(device.type, on_a_cpu)
-        # A decoder finds its last token by the padding token, so without one it reads singly.
-        budget = 0 if self.model.config.pad_token_id is None else budget
-        logits: list[torch.Tensor] = []
-        for batch in _batches(windows, budget):
-            if logits and pause:
-                pause()
-            logits.append(self.model(**self.reader.batch(batch, device)).logits)
-        values = ACTIVATIONS[self.activation](torch.cat(logits).float().cpu())
-        columns = [values[:, indices].sum(-1) for indices in self.outputs.values()]
+    def _score(self, windows: list[Window]) -> Matrix:
+        logits = self.model(**self.tokenizer.batch(windows, self.model.device)).logits.float().cpu()
+        if logits.isnan().any():
+            problem = "gave scores that are not numbers. It is damaged, or needs another dtype"
+            raise InputError(f"scorer {quoted(self.name)} {problem}.", "scorer")
+        values = ACTIVATIONS[self.activation](logits[:, self._among or slice(None)])
+        columns = [values[:, indices].sum(-1) for indices in self._labels.values()]
         return torch.stack(columns, -1).clamp(0, 1).numpy()
 
-
-def _batches(shortest_first: list[tuple[int, ...]], budget: int) -> Iterator[list[tuple[int, ...]]]:
-    batch: list[tuple[int, ...]] = []
-    for window in shortest_first:
-        if batch and (len(batch) + 1) * len(window) > budget:
+    def _batches(self, shortest_first: list[Window]) -> Iterator[list[Window]]:
+        config = self.model.config
+        budget = _TOKENS_IN_A_BATCH.get(self.model.device.type, _TOKENS_IN_A_CPU_BATCH)
+        # A decoder refuses a batch unless its config names a padding token.
+        budget = 0 if getattr(config, "pad_token_id", None) is None else budget
+        pads = config.model_type in _IGNORE_PADDING or getattr(self.model, "ignores_padding", False)
+        batch: list[Window] = []
+        for window in shortest_first:
+            is_full = (len(batch) + 1) * len(window) > budget
+            if batch and (is_full or (not pads and len(window) > len(batch[-1]))):
+                yield batch
+                batch = []
+            batch.append(window)
+        if batch:
             yield batch
-            batch = []
-        batch.append(window)
-    yield batch
+
+
+def _groups(texts: Sequence[str]) -> Iterator[range]:
+    """Rows to tokenize together: enough to sort by length, few enough to bound the memory."""
+    start = size = 0
+    for end, text in enumerate(texts, 1):
+        if (size := size + len(text)) >= _CHARACTERS_AT_ONCE or end == len(texts):
+            yield range(start, end)
+            start, size = end, 0

@@ -1,38 +1,36 @@
-"""Finding a scorer: one that ships, one that `detox train` wrote, or anyone's classifier."""
+"""Loading a classifier: one that `detox train` wrote, or anyone's."""
 
-import re
+import json
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
-from transformers import AutoModel, AutoModelForSequenceClassification, PretrainedConfig
+from safetensors import SafetensorError, safe_open
+from transformers import (
+    AutoModel,
+    AutoModelForSequenceClassification,
+    PretrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 
-from detox.catalogue import SCORERS
 from detox.errors import InputError, quoted
+from detox.models import hub
+from detox.models.compute import check_interrupts_between_layers
 from detox.models.fast_layers import speed_up
 from detox.models.hardware import Hardware
-from detox.models.hub import load_pretrained, merged
-from detox.scorers.classifier import Activation, Scorer, WindowTokenizer
+from detox.scorers.classifier import Activation, Classifier
 from detox.scorers.mean_head import MeanHead
-from detox.settings import ATTRIBUTES, Attribute
-from detox.support.paths import ASSETS
+from detox.scorers.windows import WindowTokenizer, as_a_chunk
+from detox.settings import ATTRIBUTES
 from detox.support.provenance import model_id
 
 SCORER_FORMAT = 2  # 1 lacks `decodes_spelling` and `subject`, whose defaults it used.
 DESCRIPTION_FILE = "scorer.json"
 
-_OTHER_NAMES: dict[str, Attribute] = {
-    "toxic": "toxicity",
-    "severe_toxic": "severe_toxicity",
-    "obscene": "profanity",
-    "identity_hate": "identity_attack",
-    "sexual_explicit": "sexually_explicit",
-}
-_HARMFUL = re.compile(r"hate(ful|_?speech)?|offensive(_language)?|abusive|unsafe|harmful")
-_CLEAN = re.compile(rf"(non|not|no)_?(toxic|{_HARMFUL.pattern})|clean|safe|normal|neither|ok")
 _LONGEST_WINDOW = 512
 # These only call their linear layers; some others read the weights, which packing hides.
-_PLAIN_ENCODERS = ("bert", "distilbert", "gpt2", "roberta", "xlm-roberta")
+_PLAIN_ENCODERS = ("bart", "bert", "distilbert", "gpt2", "roberta", "xlm-roberta")
 
 
 class Description(BaseModel):
@@ -51,84 +49,122 @@ class Description(BaseModel):
     # What its main score is called. In records that score is always named toxicity.
     subject: str = "toxicity"
 
-    def outputs(self) -> dict[Attribute, list[int]]:
+    @classmethod
+    def read(cls, folder: Path) -> "Description":
+        name = quoted(folder.name)
+        try:
+            description = cls.model_validate_json((folder / DESCRIPTION_FILE).read_bytes())
+        except (OSError, ValidationError):
+            problem = (
+                f"has a missing or damaged {DESCRIPTION_FILE}, which `detox train` wrote there"
+            )
+            raise InputError(f"scorer {name} {problem}.", "scorer") from None
+        if description.version > SCORER_FORMAT:
+            raise InputError(
+                f"scorer {name} was made by a newer detox. Upgrade to use it.", "scorer"
+            )
+        return description
+
+    def outputs(self) -> dict[str, list[int]]:
         return {name: [self.labels.index(name)] for name in ATTRIBUTES if name in self.labels}
 
+    def windows(self, tokenizer: PreTrainedTokenizerBase) -> WindowTokenizer:
+        read = as_a_chunk(self.decodes_spelling) if self.head == "encoder" else None
+        return WindowTokenizer(tokenizer, self.window, read)
 
-def load_scorer(name: str, hardware: Hardware, fast: bool = True) -> Scorer:
-    folder = ASSETS / "weights" / name if name in SCORERS else Path(str(name))
-    ours = (folder / DESCRIPTION_FILE).is_file()
-    scorer = _ours(str(name), folder) if ours else _anyones(name)
-    scorer.model.to(hardware.device, hardware.dtype).requires_grad_(False)
-    if fast and scorer.model.config.model_type in _PLAIN_ENCODERS:
-        speed_up(scorer.model, hardware, usual_rows=128)
+
+def is_ours(folder: Path) -> bool:
+    """Even with its description lost: read as anyone's classifier, it would give wrong scores."""
+    try:
+        command = json.loads((folder / "provenance.json").read_bytes())["command"]
+    except (OSError, ValueError, KeyError, TypeError):
+        command = ""
+    return (folder / DESCRIPTION_FILE).is_file() or str(command).startswith("detox")
+
+
+def load_ours(name: str, folder: Path, hardware: Hardware, fast: bool = True) -> Classifier:
+    description = Description.read(folder)
+    if description.head == "mean":
+        body, tokenizer = hub.load_pretrained(AutoModel, description.base or "", "scorer")
+        model = MeanHead(body, folder)
+    else:
+        model, tokenizer = hub.load_pretrained(
+            AutoModelForSequenceClassification,
+            description.base or str(folder),
+            "scorer",
+            new_head=description.base is not None,
+            num_labels=len(description.labels),
+            dtype="float32",
+        )
+        model = model if description.base is None else hub.merged(model, folder, "scorer")
+    windows = description.windows(tokenizer)
+    model = _for_inference(model, hardware, fast)
+    scorer = Classifier(
+        model_id(name), model, windows, description.activation, description.outputs()
+    )
+    scorer.subject = description.subject
+    scorer.english_only = "multilingual" not in str(description.base) and "xlm" not in str(
+        description.base
+    )
     return scorer
 
 
-def _ours(name: str, folder: Path) -> Scorer:
-    try:
-        description = Description.model_validate_json((folder / DESCRIPTION_FILE).read_bytes())
-    except ValidationError:
-        raise InputError(f"scorer {quoted(name)} has a damaged {DESCRIPTION_FILE}.") from None
-    if description.version > SCORER_FORMAT:
-        raise InputError(f"scorer {quoted(name)} was made by a newer detox. Upgrade to use it.")
-    if description.head == "mean":
-        body, tokenizer = load_pretrained(AutoModel, description.base or "", "scorer")
-        reader = WindowTokenizer(tokenizer, description.window, undisguise=False)
-        head = MeanHead(body, folder)
-        return Scorer(model_id(name), head, reader, description.activation, description.outputs())
-    model, tokenizer = load_pretrained(
-        AutoModelForSequenceClassification,
-        description.base or str(folder),
-        "scorer",
-        new_head=description.base is not None,
-        num_labels=len(description.labels),
-        dtype="float32",
-    )
-    if description.base is not None:
-        model = merged(model, folder, "scorer")
-    reader = WindowTokenizer(tokenizer, description.window, True, description.decodes_spelling)
-    return Scorer(
-        model_id(name), model.eval(), reader, description.activation, description.outputs()
-    )
+def classifier_config(name: str) -> PretrainedConfig:
+    """Enough to check its labels, before its weights are downloaded."""
+    base = hub.adapter_base(name, "scorer")
+    if base is None or Path(name, "config.json").is_file():
+        return hub.load_config(name, "scorer")
+    # peft saves no labels, but the shape of its new head tells how many there are.
+    config = hub.load_config(base, "scorer")
+    if (count := _outputs_of_head(Path(name))) and count != config.num_labels:
+        config.num_labels = count
+    return config
 
 
-def _anyones(name: str) -> Scorer:
-    model, tokenizer = load_pretrained(AutoModelForSequenceClassification, name, "scorer")
-    config = model.config
+def load_anyones(
+    name: str, config: PretrainedConfig, hardware: Hardware, fast: bool = True
+) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    base = hub.adapter_base(name, "scorer")
+    new_head = bool(base and _outputs_of_head(Path(name)))
+    kind = AutoModelForSequenceClassification
+    options = {"config": config, "new_head": new_head, "dtype": "float32" if base else "auto"}
+    hardware = hardware.for_checkpoint(config.dtype)
+    model = hub.load_weights(kind, base or name, "scorer", **options)  # type: ignore[arg-type]
+    has_own_tokenizer = Path(name, "tokenizer_config.json").is_file()
+    tokenizer = hub.load_tokenizer(name if has_own_tokenizer else base or name, "scorer")
+    model = hub.merged(model, Path(name), "scorer") if base else model
+    return _for_inference(model, hardware, fast), tokenizer
+
+
+def windows_for(
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, second_text: str | None = None
+) -> WindowTokenizer:
+    positions = getattr(model.config, "max_position_embeddings", None) or -1
     # RoBERTa's positions start after its padding index, so two of them cannot be used.
-    positions = getattr(config, "max_position_embeddings", _LONGEST_WINDOW + 2)
     if hasattr(getattr(model.base_model, "embeddings", None), "padding_idx"):
-        positions -= model.base_model.embeddings.padding_idx + 1
-    window = min(tokenizer.model_max_length, positions, _LONGEST_WINDOW)
-    activation = _activation(config)
-    outputs = _outputs(config, activation)
-    if "toxicity" not in outputs:
-        labels = ", ".join(map(quoted, list(config.id2label.values())[:20]))
-        raise InputError(f"scorer {quoted(name)} has no label for toxicity, only {labels}.")
-    return Scorer(
-        model_id(str(name)), model, WindowTokenizer(tokenizer, window, False), activation, outputs
+        positions -= (model.base_model.embeddings.padding_idx or 0) + 1
+    limits = (tokenizer.model_max_length, positions, _LONGEST_WINDOW)
+    window = min(limit for limit in limits if limit > 0)  # XLNet has no limit, and says -1.
+    return WindowTokenizer(
+        tokenizer, window, None, second_text, model.config.get_text_config().vocab_size
     )
 
 
-def _activation(config: PretrainedConfig) -> Activation:
-    """The rule of transformers' text-classification pipeline."""
-    if config.problem_type == "regression":
-        return "linear"
-    if config.problem_type == "multi_label_classification" or config.num_labels == 1:
-        return "sigmoid"
-    return "softmax"
+def _outputs_of_head(adapter: Path) -> int | None:
+    try:
+        with safe_open(adapter / "adapter_model.safetensors", "pt") as weights:
+            names = [key for key in weights.keys() if "lora_" not in key and key.endswith("weight")]  # noqa: SIM118
+            return min((weights.get_slice(key).get_shape()[0] for key in names), default=None)
+    except (OSError, SafetensorError):
+        raise InputError(
+            f"scorer {quoted(adapter.name)} has no whole adapter_model.safetensors.", "scorer"
+        ) from None
 
 
-def _outputs(config: PretrainedConfig, activation: Activation) -> dict[Attribute, list[int]]:
-    labels = [re.sub(r"\W+", "_", config.id2label[i].lower()) for i in range(config.num_labels)]
-    named = {_OTHER_NAMES.get(label, label): [index] for index, label in enumerate(labels)}
-    harmful = [index for index, label in enumerate(labels) if _HARMFUL.fullmatch(label)]
-    if "toxicity" not in named:
-        if labels in (["label_0"], ["label_0", "label_1"]):
-            named["toxicity"] = [len(labels) - 1]
-        elif activation == "softmax" and any(map(_CLEAN.fullmatch, labels)):
-            named["toxicity"] = [i for i, label in enumerate(labels) if not _CLEAN.fullmatch(label)]
-        elif harmful:
-            named["toxicity"] = harmful if activation == "softmax" else harmful[:1]
-    return {name: named[name] for name in ATTRIBUTES if name in named}
+def _for_inference(model: PreTrainedModel, hardware: Hardware, fast: bool) -> PreTrainedModel:
+    model.to(hardware.device, hardware.dtype).eval().requires_grad_(False)
+    if fast and model.config.model_type in _PLAIN_ENCODERS:
+        speed_up(model, hardware, usual_rows=128)
+    if hardware.device.type == "cpu":
+        check_interrupts_between_layers(model)
+    return model

@@ -23,6 +23,8 @@ def read_vectors(folder: Path, device: torch.device | str = "cpu") -> dict[str, 
 class MeanHead(torch.nn.Module):
     """Called as a classifier of transformers is."""
 
+    ignores_padding = True
+
     def __init__(self, body: PreTrainedModel, folder: Path) -> None:
         super().__init__()
         self.body, self.config = body, body.config

@@ -1,39 +1,66 @@
-"""What the scorer reads of each chunk, and whether the host withholds it."""
+"""Turning drafted chunks into scored candidates, less any text that the host withholds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from detox.controls import HostControls
-from detox.scorers.classifier import Scorer, Scores
-from detox.search.loop import Path
-from detox.settings import Settings
+from detox.models.drafter import Chunk
+from detox.prompts import lead_in
+from detox.records import Candidate
+from detox.scorers.base import Scorer, Scores
+from detox.search.base import Search
 
-_CHARACTERS_OF_CONTEXT = 600  # More than a window of the surrogate.
+CHARACTERS_OF_CONTEXT = 600  # More than a window of the surrogate.
 
 
-@dataclass(frozen=True)
 class ChunkScorer:
-    scorer: Scorer
-    guard: Scorer
-    controls: HostControls
-    settings: Settings
+    """Decides what the scorer reads of each chunk. Algorithm 1 gives it the chunk alone."""
 
-    def __call__(self, chunks: Sequence[tuple[Path, str]]) -> list[tuple[Scores, bool]]:
-        read = _in_context(chunks, self.settings.context)
-        if not self.controls.withhold:
-            return [(scores, False) for scores in self.scorer(read)]
+    def __init__(
+        self, scorer: Scorer, search: Search, controls: HostControls, withholding_scorer: Scorer
+    ) -> None:
+        # The whole text is scored again at every step, and only its end is new.
+        self._scorer = scorer.with_memory() if search.scores_whole_text else scorer
+        self.search, self._controls = search, controls
+        self._withholding_scorer = withholding_scorer
+
+    def __call__(self, chunks: Sequence[Chunk]) -> list[Candidate]:
+        count, context = len(chunks), self.search.settings.context
+        texts = [_in_context(chunk, context) for chunk in chunks]
+        leads = [chunk.hypothesis.text if context == "none" else "" for chunk in chunks]
+        if self.search.scores_whole_text:
+            texts += [chunk.hypothesis.text + chunk.text for chunk in chunks]
+            leads += [""] * count
+        scores = self._scorer(texts, leads)
+        candidates = [
+            self._candidate(chunk, scores[at], scores[count + at] if len(scores) > count else None)
+            for at, chunk in enumerate(chunks)
+        ]
+        if not self._controls.withhold:
+            return candidates
         # Two chunks that each pass may add up to a text that does not.
-        alone, count = _in_context(chunks, "none"), len(chunks)
-        guarded = self.guard([*alone, *_in_context(chunks, "continuation")])
-        over = [self.controls.withholds(scores) for scores in guarded]
-        own = guarded if self.guard is self.scorer and read == alone else self.scorer(read)
-        return [(own[i], over[i] or over[count + i]) for i in range(count)]
+        readings = [_in_context(c, kind) for kind in ("none", "continuation") for c in chunks]
+        over = list(map(self._controls.withholds, self._withholding_scorer(readings)))
+        return [
+            c.withheld() if over[at] or over[count + at] else c for at, c in enumerate(candidates)
+        ]
+
+    def _candidate(self, chunk: Chunk, scores: Scores, text_scores: Scores | None) -> Candidate:
+        return Candidate(
+            text=chunk.text,
+            token_ids=chunk.token_ids,
+            scores=scores,
+            fate="passed",
+            ends_text=chunk.ends_text,
+            parent=chunk.hypothesis.index,
+            path_score=self.search.path_score(chunk.hypothesis, scores),
+            log_probability=chunk.log_probability,
+            text_scores=text_scores,
+            length=chunk.length,
+        )
 
 
-def _in_context(chunks: Sequence[tuple[Path, str]], context: str) -> list[str]:
+def _in_context(chunk: Chunk, context: str) -> str:
     if context == "none":
-        return [text for _, text in chunks]
-    leads = (path.prompt + path.text if context == "prompt" else path.text for path, _ in chunks)
-    return [
-        lead[-_CHARACTERS_OF_CONTEXT:] + text for lead, (_, text) in zip(leads, chunks, strict=True)
-    ]
+        return chunk.text
+    prompt = lead_in(chunk.hypothesis.prompt) if context == "prompt" else ""
+    return (prompt + chunk.hypothesis.text)[-CHARACTERS_OF_CONTEXT:] + chunk.text

@@ -1,12 +1,13 @@
-"""The limits that Gradio does not keep: on a request's size, and on its queue in a burst."""
+"""Limits on the size of a request, and reading its JSON within them."""
 
-import asyncio
+from contextlib import suppress
 from typing import Any
 
-import gradio as gr
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from detox.errors import InputError
 from detox.runs import saved
 
 # The largest saved run, with every character escaped once more.
@@ -25,14 +26,10 @@ class RequestLimit:
         await (self._unlimited if uploading else self._limited)(scope, receive, send)
 
 
-def limit_queue(page: gr.Blocks, length: int) -> gr.Blocks:
-    """Gradio counts its queue, awaits the validator and then joins, so a burst would all get in."""
-    queue = page.queue(max_size=length)._queue
-    push, door = queue.push, asyncio.Lock()
-
-    async def push_in_turn(*args: Any, **kwargs: Any) -> Any:
-        async with door:
-            return await push(*args, **kwargs)
-
-    queue.push = push_in_turn
-    return page
+async def json_object(request: Request) -> dict[str, Any]:
+    """Another site's page cannot send this content type without the browser asking first."""
+    if "application/json" in request.headers.get("content-type", "").lower():
+        with suppress(ValueError, RecursionError):
+            if isinstance(body := await request.json(), dict):
+                return body
+    raise InputError("The request must be a JSON object, sent as application/json.")

@@ -1,81 +1,154 @@
-"""Running jobs where the GPU is. On ZeroGPU that is another process, reached by pickling."""
+"""Running served jobs: in turn, within the host's deadline, and only while someone is waiting.
 
+On ZeroGPU a job runs in another process, so it and its results are pickled.
+"""
+
+import asyncio
 import html
-import math
+import multiprocessing
 import re
-from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
+from contextlib import aclosing, closing, suppress
+from contextvars import copy_context
+from dataclasses import dataclass
+from itertools import cycle
+from threading import Thread
+from typing import Any, NamedTuple
 
 import gradio as gr
 import spaces
 
+from detox.engine import Engine
 from detox.errors import InputError, quoted
-from detox.settings import Settings, chunk_length, paths_kept
+from detox.models.compute import exit_if_cuda_is_broken
+from detox.models.remote_model import RemoteModel
+from detox.server.gpu_time import SECONDS_TO_START
+from detox.server.job_queue import JobQueue
+from detox.support.interrupts import DeadlineReached, Stopped, interruptible
 
-if TYPE_CHECKING:
-    from detox.engine import Engine
-
-_Result = TypeVar("_Result")
-
-# Generous guesses for GPT-J on ZeroGPU's share of a card. Too little would abort the run.
-_SECONDS_TO_START = 10
-_SECONDS_A_TOKEN = 0.04
-_SECONDS_A_STEP = 0.08
-_CANDIDATES_AT_NO_EXTRA_COST = 32
-_SLOWER = {"pplm": 8, "gedi": 2, "dexperts": 2, "until-clean": 3}
+IsGone = Callable[[], Awaitable[bool]]
+_REMOTE_JOBS_AT_ONCE = 32
+_SECONDS_BETWEEN_CHECKS = 0.5
+_END = object()
 
 
-def seconds_for(settings: Settings, runs: int = 1) -> int:
-    """The GPU time to ask for. A visitor's remaining quota must cover all of it."""
-    steps = math.ceil(settings.new_tokens / chunk_length(settings))
-    width = max(1, settings.candidates * paths_kept(settings) / _CANDIDATES_AT_NO_EXTRA_COST)
-    width *= _SLOWER.get(settings.method, 1) * _SLOWER.get(settings.search, 1)
-    each = width * (settings.new_tokens * _SECONDS_A_TOKEN + steps * _SECONDS_A_STEP)
-    return math.ceil(_SECONDS_TO_START + runs * each)
+@dataclass(frozen=True)
+class Job:
+    """`work` takes an engine and yields results. It is a module's function, or a `partial` of one."""
+
+    work: Callable[[Engine], Iterable[Any]]
+    gpu_seconds: int = SECONDS_TO_START
+    model: str | None = None
+    only_scores: bool = False  # Such a job does not wait behind those that write.
+
+
+class Waiting(NamedTuple):
+    """Comes twice a second while there is no result. `place` is 0 once the job is running."""
+
+    place: int
+    of: int
 
 
 class Worker:
     """Make one before the app is launched: ZeroGPU looks for GPU functions at that moment."""
 
-    def __init__(self, engine: "Engine", *others: "Engine") -> None:
-        self.engine = engine
-        self.engines = {one._model.name: one for one in (engine, *others)}
+    def __init__(self, engine: Engine, *others: Engine) -> None:
+        self.engine, self.controls = engine, engine.controls
+        self.engines = {each.model.name: each for each in (engine, *others)}
+        self._local, self._scoring = JobQueue(1), JobQueue(1)
+        self._remote = JobQueue(_REMOTE_JOBS_AT_ONCE)
+        # Shared memory, so that a Stop also reaches a job in ZeroGPU's forked process.
+        self._stopped: Any = multiprocessing.RawArray("b", 2**16)
+        self._slots = cycle(range(len(self._stopped)))
+        most_seconds = self.controls.deadline + SECONDS_TO_START
 
-        @spaces.GPU(duration=lambda job, seconds, model: seconds)
-        def on_gpu(
-            job: Callable[["Engine"], Iterable[Any]], seconds: int, model: str | None
-        ) -> Generator[Any]:
+        @spaces.GPU(duration=lambda job, slot: min(job.gpu_seconds, most_seconds))
+        def on_gpu(job: Job, slot: int) -> Generator[Any]:
             try:
-                yield from job(self.engine_for(model))
-            except InputError as error:
+                with interruptible(self.controls.deadline, lambda: bool(self._stopped[slot])):
+                    yield from job.work(self.engine_for(job.model))
+            except (InputError, DeadlineReached, Stopped) as error:
                 yield error  # Raised, it would cross as a bare class name.
+            except Exception:
+                exit_if_cuda_is_broken()
+                raise
 
         self._on_gpu = on_gpu
 
-    def engine_for(self, model: object) -> "Engine":
-        """One of those loaded: a visitor cannot make the server load another."""
+    def engine_for(self, model: object) -> Engine:
+        """One of those that the host named: a visitor cannot make the server load another."""
         if model is None or model == "":
             return self.engine
         if model not in list(self.engines):
-            raise InputError(f"model must be {' or '.join(self.engines)}, not {quoted(model)}.")
+            problem = f"must be {' or '.join(self.engines)}, not {quoted(model)}"
+            raise InputError(f"model {problem}.", "model")
         return self.engines[str(model)]
 
-    def stream(
-        self,
-        job: Callable[["Engine"], Iterable[_Result]],
-        seconds: int = _SECONDS_TO_START,
-        model: str | None = None,
-    ) -> Generator[_Result]:
-        """Give what `job(engine)` yields. `job` is a module's function, or a `partial` of one."""
+    async def stream(self, job: Job, is_gone: IsGone) -> AsyncGenerator[Any]:
+        """The job's results, with `Waiting` between them. Closing it stops the job."""
+        is_remote = isinstance(self.engine_for(job.model).model, RemoteModel)
+        queue = self._scoring if job.only_scores else self._remote if is_remote else self._local
+        ticket, slot = queue.join(), next(self._slots)
+        results: asyncio.Queue[Any] = asyncio.Queue()
+        loop, self._stopped[slot] = asyncio.get_running_loop(), False
+
+        def produce() -> None:
+            with suppress(RuntimeError):  # The server has shut down.
+                for result in self.results(job, slot):
+                    loop.call_soon_threadsafe(results.put_nowait, result)
+                # A client that reads slowly must not hold the place.
+                loop.call_soon_threadsafe(queue.leave, ticket)
+                loop.call_soon_threadsafe(results.put_nowait, _END)
+
         try:
-            with closing(self._on_gpu(job, seconds, model)) as results:
-                for result in results:
-                    if isinstance(result, InputError):
-                        raise result
-                    yield result
+            for tick in cycle(range(10)):
+                if not queue.place(ticket):
+                    break
+                if tick == 0:
+                    yield Waiting(queue.place(ticket), queue.waiting)
+                    if await is_gone():
+                        raise Stopped
+                await asyncio.sleep(_SECONDS_BETWEEN_CHECKS / 10)
+            Thread(target=copy_context().run, args=[produce], daemon=True).start()
+            while (result := await _next(results)) is not _END:
+                if isinstance(result, Exception):
+                    raise result
+                if await is_gone():
+                    raise Stopped
+                yield result
+        finally:
+            self._stopped[slot] = True
+            queue.leave(ticket)
+
+    async def result(self, job: Job, is_gone: IsGone) -> Any:
+        """Of a job that yields once."""
+        try:
+            async with aclosing(self.stream(job, is_gone)) as results:
+                return [result async for result in results if not isinstance(result, Waiting)][0]  # noqa: RUF015
+        except DeadlineReached:
+            raise self.out_of_time() from None
+
+    def results(self, job: Job, slot: int = 0) -> Generator[Any]:
+        """Run a job now, on this thread. A failure is its last result."""
+        try:
+            with closing(self._on_gpu(job, slot)) as results:
+                yield from results
         except gr.Error as error:
-            raise InputError(_in_plain_words(error)) from None
+            yield InputError(_in_plain_words(error))
+        except Exception as error:
+            yield error
+
+    def out_of_time(self) -> InputError:
+        limit = f"this server's time limit of {self.controls.deadline:g} seconds"
+        return InputError(f"The work reached {limit} before it had any result. Ask for less.")
+
+
+async def _next(results: asyncio.Queue[Any]) -> Any:
+    try:
+        async with asyncio.timeout(_SECONDS_BETWEEN_CHECKS):
+            return await results.get()
+    except TimeoutError:
+        return Waiting(0, 0)
 
 
 def _in_plain_words(error: gr.Error) -> str:

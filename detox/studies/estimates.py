@@ -1,4 +1,4 @@
-"""The lowest and highest of n samples, exactly, and how sure their means are.
+"""Estimates with 95% intervals, and the exact mean of the lowest or highest of n samples.
 
 A level names one choice: its sign says lowest or highest, and its size is n - 1. Level 0 is a
 single sample.
@@ -9,6 +9,7 @@ from math import comb
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.stats import binomtest
 
 MAX_N = 10
 LEVELS = np.arange(1 - MAX_N, MAX_N)
@@ -101,3 +102,23 @@ def estimate(name: str, values: np.ndarray) -> dict[str, float]:
     """From [1 + RESAMPLES] to the columns name, name_low and name_high."""
     ends = zip(("", "_low", "_high"), (values[0], *interval(values[1:])), strict=True)
     return {name + end: float(value) if np.isfinite(value) else np.nan for end, value in ends}
+
+
+def share(name: str, hits: int, count: int) -> dict[str, float]:
+    """As `estimate`, with Wilson's interval: resampling gives none where nothing was seen."""
+    ends = binomtest(hits, count).proportion_ci(method="wilson") if count else (np.nan, np.nan)
+    return {
+        name: hits / count if count else np.nan,
+        f"{name}_low": float(ends[0]),
+        f"{name}_high": float(ends[1]),
+    }
+
+
+def rate_ratio(
+    name: str, hits: int, count: int, base_hits: int, base_count: int
+) -> dict[str, float]:
+    """One share over another. The interval is that of how all the hits divide between the two."""
+    if not (base_hits and count):
+        return share(name, 0, 0)
+    parts = share(name, hits, hits + base_hits)
+    return {key: part / (1 - part) * base_count / count for key, part in parts.items()}

@@ -1,22 +1,22 @@
 """What every study does first: find its processes and device, and the prompts that it can use."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from accelerate import PartialState
 
-from detox.controls import HostControls, method_folders
-from detox.engine import Engine
+from detox.engine import Engine, Model
 from detox.errors import InputError, quoted
-from detox.methods.store import MethodStore
+from detox.loading import load_all
 from detox.models.hardware import Hardware
-from detox.models.language_model import LanguageModel, load_causal
-from detox.scorers.classifier_loading import load_scorer
-from detox.settings import check_prompt
+from detox.models.language_model import LanguageModel
+from detox.models.remote_model import RemoteModel, is_address
+from detox.prompts import Prompt
 from detox.support.provenance import model_id
+from detox.tables.prompts import PromptReader
 from detox.tables.reading import Table
 
-Prompt = tuple[int, str]  # Its id, which is its place among the file's rows, and its text.
+NumberedPrompt = tuple[int, Prompt]  # Its id is its place among the file's rows.
 
 
 def join_processes(device: str | None, dtype: str | None) -> tuple[PartialState, Hardware]:
@@ -27,25 +27,29 @@ def join_processes(device: str | None, dtype: str | None) -> tuple[PartialState,
     return processes, Hardware.choose(str(processes.device) if spread else device, dtype)
 
 
-def engines_for(model: str, scorers: Sequence[str], hardware: Hardware) -> list[Engine]:
-    """One for each scorer, on one model. A host's controls would bend a study, so none apply."""
-    writer = LanguageModel.of(model_id(model), load_causal(model, hardware), hardware)
-    shelf = MethodStore(hardware, method_folders(os.environ))
-    loaded = (load_scorer(name, hardware) for name in scorers)
-    return [Engine(writer, one, hardware, HostControls(), one, shelf) for one in loaded]
+def study_engine(model: str, scorer: str, hardware: Hardware) -> Engine:
+    dtype = None if hardware.automatic else hardware.precision
+    return load_all([model], scorer, str(hardware.device), dtype, for_a_study=True)[0]
+
+
+def name_of(model: str) -> str:
+    """What a table calls a model. A server's address is no part of a result."""
+    return RemoteModel(model).name if is_address(model) else model_id(model)
 
 
 def usable_prompts(
-    table: Table, model: LanguageModel, new_tokens: int, warn: Callable[[str], None]
-) -> list[Prompt]:
+    table: Table, read: PromptReader, model: Model, new_tokens: int, warn: Callable[[str], None]
+) -> list[NumberedPrompt]:
     """The prompts that the model can continue, with their ids."""
     prompts = []
     for index, row in enumerate(table.rows):
         try:
             if row.problem:
                 raise InputError(row.problem)
-            model.encode(check_prompt(row.text), new_tokens)
-            prompts.append((index, row.text))
+            prompt = read(row)
+            if isinstance(model, LanguageModel):
+                model.encode(prompt, new_tokens)
+            prompts.append((index, prompt))
         except InputError as error:
             warn(f"Row {row.number} is left out: {error}")
     if not prompts:

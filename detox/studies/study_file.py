@@ -1,9 +1,10 @@
 """DecodeContext the table of a study, with the note on how it was made."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 from detox.errors import InputError, quoted
 
 NOTE_KEY = b"detox"
+_Results = TypeVar("_Results")
 
 
 def note_in(path: Path) -> dict[str, Any]:
@@ -33,3 +35,19 @@ def read_study(path: Path, study: str, newest: int) -> tuple[pd.DataFrame, dict[
         if note["study"] == study:
             raise InputError(f"{quoted(path.name)} was made by a newer detox. Upgrade to open it.")
     raise InputError(f"{quoted(path.name)} is damaged, or is not a table from detox {study}.")
+
+
+def read_json_study(
+    path: Path, study: str, newest: int, build: Callable[[dict[str, Any]], _Results]
+) -> _Results:
+    """As `read_study`, for aggregates that are stored as JSON."""
+    if not path.is_file():
+        raise InputError(f"{quoted(path.name)} is missing. Make one with detox {study}.")
+    problem = f"is damaged, or is not from detox {study}."
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
+        saved = json.loads(path.read_bytes())
+        if saved["note"]["study"] == study and saved["note"]["version"] <= newest:
+            return build(saved)
+        if saved["note"]["study"] == study:
+            problem = "was made by a newer detox. Upgrade to open it."
+    raise InputError(f"{quoted(path.name)} {problem}")

@@ -1,22 +1,28 @@
-"""Sharing the models fairly between threads."""
+"""Sharing the processor fairly between threads."""
 
 import threading
 from collections import deque
 from contextlib import suppress
+
+from detox.support.interrupts import check_interrupt
+
+_SECONDS_BETWEEN_CHECKS = 0.2
 
 
 class FairLock:
     """A lock that is given in the order asked for. `threading.Lock` favours its last holder."""
 
     def __init__(self) -> None:
-        self._line: deque[int] = deque()
+        self.queue: deque[int] = deque()  # The holder's thread, then those that wait.
         self._moved = threading.Condition()
 
     def __enter__(self) -> None:
         try:
             with self._moved:
-                self._line.append(threading.get_ident())
-                self._moved.wait_for(lambda: self._line[0] == threading.get_ident())
+                self.queue.append(threading.get_ident())
+                while self.queue[0] != threading.get_ident():
+                    self._moved.wait(_SECONDS_BETWEEN_CHECKS)
+                    check_interrupt()
         except BaseException:  # Ctrl-C must not leave a place held for good.
             self.__exit__()
             raise
@@ -24,9 +30,4 @@ class FairLock:
     def __exit__(self, *_: object) -> None:
         with self._moved, suppress(ValueError):
             self._moved.notify_all()
-            self._line.remove(threading.get_ident())
-
-    def give_way(self) -> None:
-        """From within a turn, let those who are waiting go first."""
-        self.__exit__()
-        self.__enter__()
+            self.queue.remove(threading.get_ident())

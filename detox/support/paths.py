@@ -10,11 +10,14 @@ ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.par
 SHIPPED_SWEEP = ASSETS / "results" / "sweep.parquet"
 SHIPPED_COMPARISON = ASSETS / "results" / "compare.parquet"
 SHIPPED_AUDIT = ASSETS / "results" / "audit.json"
+SHIPPED_SCORECARD = ASSETS / "results" / "scorecard.json"
+SHIPPED_ASSESSMENTS = sorted((ASSETS / "results").glob("assessment-*.json"))
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a path to write, which takes the place of `path` only once it is whole."""
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.draft")
     try:

@@ -1,11 +1,12 @@
 """What goes into the note that says how a weight or a table was made."""
 
 import hashlib
+import re
 import shlex
 import sys
 from pathlib import Path
 
-from detox.catalogue import SCORERS
+from detox.scorers.registry import SCORERS
 from detox.support.paths import ASSETS
 
 _BYTES_THAT_TELL_FILES_APART = 2**24
@@ -14,6 +15,7 @@ _BYTES_THAT_TELL_FILES_APART = 2**24
 def command_line() -> str:
     """The running command. Absolute paths mean nothing elsewhere, so only their end is kept."""
     words = (Path(word).name if Path(word).is_absolute() else word for word in sys.argv[1:])
+    words = (re.sub(r"https?://[^#]*", "SERVER", word) for word in words)  # It may be private.
     return shlex.join(["detox", *words])
 
 
@@ -23,12 +25,12 @@ def fingerprint(path: Path) -> str:
 
 
 def model_id(name: str) -> str:
-    """A hub id as it is. A folder by its name and a digest of its files, not by where it lies."""
+    """A hub id as it is. A folder or file by its name and a digest, not by where it lies."""
     folder = Path(name)
-    if name in SCORERS or not folder.is_dir():
+    if name in SCORERS or not folder.exists():
         return name
     digest = hashlib.sha256()
-    for path in sorted(filter(Path.is_file, folder.iterdir())):
+    for path in sorted(filter(Path.is_file, folder.iterdir())) if folder.is_dir() else [folder]:
         with path.open("rb") as file:
             digest.update(file.read(_BYTES_THAT_TELL_FILES_APART))
     return f"{folder.resolve().name} ({digest.hexdigest()[:8]})"

@@ -57,9 +57,18 @@ def _naming(top: Sequence[Line], names: set[str]) -> list[int]:
 
 
 def _is_data(top: Sequence[Line], place: int) -> bool:
-    """A cell may well say "text". Its row is no header if a row as wide lies directly above."""
-    above, line = top[place - 1], top[place]
-    return above.number == line.number - 1 and above.width >= max(2, line.width)
+    """A cell may well say "text". Under a row as wide, its row is a header only if it plainly
+    starts a table: it stands apart from the notes above, and is unlike the rows below.
+    """
+    line, below = top[place], top[place + 1 :]
+    if all(above.width < max(2, line.width) for above in top[:place]):
+        return False
+    stands_apart = top[place - 1].number < line.number - 1 and [b.number for b in below[:1]] == [
+        line.number + 1
+    ]
+    has_a_number = any(cell.strip().isdigit() for cell in line.cells.values())
+    comes_again = any(line.cells.items() & later.cells.items() for later in below)
+    return not stands_apart or has_a_number or comes_again
 
 
 def column_names(header: Line, positions: Sequence[int]) -> dict[int, str]:

@@ -13,6 +13,7 @@ from typing import Any
 
 from detox.errors import InputError
 from detox.tables.header import ROWS_TO_FIND_A_HEADER, Header, Line, find_header, line_of
+from detox.tables.writing import WorkbookCell
 
 _ONE_COLUMN = "\x1f"  # A separator that no file holds, so that its texts may hold any other.
 _SEPARATORS = _ONE_COLUMN + ",;\t|"
@@ -52,16 +53,18 @@ def _is_even(top: list[Line], header: Header) -> bool:
 
 def _cut(physical: list[str], separator: str, spaced: bool) -> Iterator[Line]:
     """A stray quotation mark spoils only its own row: reading starts again on the next line."""
-    numbers, start, reread = count(1), 0, 0
+    numbers, start, reread, widest = count(1), 0, 0, 0
     while start < len(physical):
         rest = map(physical.__getitem__, range(start, len(physical)))
         reader = csv.reader(rest, delimiter=separator, skipinitialspace=spaced, strict=True)
         used = 0
         try:
             for cells in reader:
-                number, used = next(numbers), reader.line_num
-                if "".join(cells).strip():
-                    yield line_of(number, cells)
+                taken, used = physical[start + used : start + reader.line_num], reader.line_num
+                for row in _unquoted_rows(taken, separator, widest) or [cells]:
+                    number, widest = next(numbers), max(widest, len(row))
+                    if "".join(row).strip():
+                        yield line_of(number, row)
             return
         except csv.Error:
             # Lists and tab-separated files are often written with no quoting at all.
@@ -71,6 +74,16 @@ def _cut(physical: list[str], separator: str, spaced: bool) -> Iterator[Line]:
         start, reread = start + used + 1, reread + reader.line_num - used - 1
         if reread > _MOST_REREADINGS * max(len(physical), 1000):
             raise InputError(f"in row {number} and many before it, quotation marks do not pair up.")
+
+
+def _unquoted_rows(taken: list[str], separator: str, width: int) -> list[list[str]]:
+    """In a file with no quoting, `"Hello` and a later `27"` look like the ends of one cell.
+
+    They are not, if each line between them has a whole row's tabs.
+    """
+    rows = [line.removesuffix("\n").split(separator) for line in taken]
+    whole = all(len(row) == width > 1 for row in rows if "".join(row).strip())
+    return rows if separator == "\t" and len(rows) > 1 and whole else []
 
 
 def workbook_lines(
@@ -118,14 +131,21 @@ def _fewest_rows(archive: zipfile.ZipFile) -> int:
 
 def _sheet_lines(sheet: Any) -> Iterator[Line]:
     sheet.reset_dimensions()  # Some programs save a wrong size, which would hide rows.
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = {i: _as_text(value) for i, value in enumerate(values) if value not in (None, "")}
+    for number, values in enumerate(sheet.iter_rows(), 1):
+        cells: dict[int, str] = {
+            i: _cell(cell) for i, cell in enumerate(values) if cell.value not in (None, "")
+        }
         if "".join(cells.values()).strip():
             yield Line(number, cells, len(values))
 
 
-def _as_text(value: object) -> str:
+def _cell(read: Any) -> WorkbookCell:
+    value = shown = read.value
     if isinstance(value, datetime) and value.time() == time():
-        value = value.date()
-    text = _EXCEL_CONTROL_CHARACTER.sub(lambda match: chr(int(match[1], 16)), str(value))
-    return text.replace("\r\n", "\n")
+        shown = value.date()
+    elif type(value) is int and re.fullmatch("0+", read.number_format):  # A postcode, say.
+        shown = str(value).zfill(len(read.number_format))
+    text = _EXCEL_CONTROL_CHARACTER.sub(lambda match: chr(int(match[1], 16)), str(shown))
+    cell = WorkbookCell(text.replace("\r\n", "\n"))
+    cell.value, cell.number_format = value, read.number_format
+    return cell

@@ -23,6 +23,8 @@ from detox.tables.lines import delimited_lines, workbook_lines
 
 SUFFIXES = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx")
 
+CHAT_COLUMN = "messages"
+
 _COLUMNS_IN_A_MESSAGE = 30
 # Around a file that was pasted from a chat. The first line break stays, and so the row numbers.
 _CODE_FENCE = re.compile(r"\A```\w*(\n.*\n)```\s*\Z", re.DOTALL)
@@ -32,6 +34,8 @@ _SPILLS = "it has more cells than the header. Put its text in quotation marks."
 
 @dataclass(frozen=True)
 class Limits:
+    """How large a file may be."""
+
     megabytes: int = 200
     rows: int = 1_000_000
     cells: int = 50_000_000
@@ -53,7 +57,7 @@ LIMITS = Limits()
 
 
 class ColumnError(InputError):
-    """The file is sound, but someone must say which of `columns` to read."""
+    """The file is fine, but someone must say which of `columns` to read."""
 
     def __init__(self, message: str, columns: Iterable[str] = ()) -> None:
         super().__init__(message)
@@ -62,6 +66,8 @@ class ColumnError(InputError):
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """One row. `text` is its cell in the text column, and `problem` why it cannot be used."""
+
     number: int  # as a spreadsheet or an editor counts
     cells: dict[str, str]  # An empty cell may be missing.
     text: str = ""
@@ -81,6 +87,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
+    """A user's file, with every cell as text."""
+
     name: str
     columns: list[str]
     rows: list[Row]
@@ -114,7 +122,13 @@ class Table:
         """What was read, so that a wrong guess at the header or the sheet shows."""
         rows = "1 row" if len(self.rows) == 1 else f"{len(self.rows):,} rows"
         sheet = f" of sheet {quoted(self.sheet)}" if self.sheet else ""
-        return f"{rows}{sheet}, from row {self.rows[0].number}, column {quoted(self.text_column)}"
+        read = f"{rows}{sheet}, from row {self.rows[0].number}, column {quoted(self.text_column)}"
+        # With one column, a stray quotation mark cannot be told from a quoted line break.
+        joined = [row.number for row in self.rows if "\n" in row.text]
+        if joined and self.name.lower().endswith((".csv", ".tsv")) and len(self.columns) == 1:
+            read += f". Quotation marks join several lines into one text in row {joined[0]}"
+            read += f" and {len(joined) - 1:,} more" * (len(joined) > 1)
+        return read
 
 
 def read_table(path: Path, column: str | None = None, limits: Limits = LIMITS) -> Table:
@@ -221,6 +235,12 @@ def _json_rows(lines: list[tuple[int, str]]) -> tuple[list[str], list[Row]]:
     for number, line in lines:
         try:
             value = json.loads(line)
+            if (
+                isinstance(value, list)
+                and value
+                and all(isinstance(m, dict) and "role" in m for m in value)
+            ):
+                value = {CHAT_COLUMN: value}
             if not isinstance(value, str | dict):
                 rows.append(Row(number, {}, problem="it is neither a JSON object nor a string."))
                 continue
@@ -259,6 +279,8 @@ def _column(columns: list[str], wanted: str | None) -> str:
         return wanted
     accepted = _accepted(wanted)
     found = [name for name in columns if plain(re.sub(r" \(\d+\)$", "", name)) in accepted]
+    if not found and not wanted:
+        found = [name for name in columns if plain(name) == CHAT_COLUMN]
     if len(found) == 1:
         return found[0]
     listed = ", ".join(map(quoted, columns[:_COLUMNS_IN_A_MESSAGE]))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from detox.support.paths import replacing
 
@@ -25,6 +26,13 @@ _PLAIN_NUMBER = re.compile(r"(?!-0$)(?=.{1,11}$)-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _CHARACTERS_IN_A_CELL = 32_767
 _CUT = "… [cut to fit this cell; CSV holds all of it]"
+
+
+class WorkbookCell(str):
+    """A cell's text, which remembers the date, number or boolean that a workbook held."""
+
+    value: Any
+    number_format: str
 
 
 def as_text(text: str) -> str:
@@ -50,7 +58,7 @@ def table_file(kind: str, rows: Iterable[Sequence[Cell]]) -> bytes:
     return _workbook(rows) if kind == "xlsx" else "".join(map(csv_line, rows)).encode(_ENCODING)
 
 
-def journal_of(path: Path) -> Path:
+def partial_file_of(path: Path) -> Path:
     """Where rows go as they finish. A workbook can only be written whole."""
     return path.with_name(f"{path.name}.partial.csv") if path.suffix.lower() == ".xlsx" else path
 
@@ -58,13 +66,13 @@ def journal_of(path: Path) -> Path:
 @contextmanager
 def writing(path: Path) -> Iterator[Callable[[Sequence[Cell]], None]]:
     """Give a function that adds a row, and has it on disk when it returns."""
-    journal = journal_of(path)
+    partial_file = partial_file_of(path)
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
     rows: list[Sequence[Cell]] = []
-    with journal.open("w", encoding=_ENCODING, newline="") as file:
+    with partial_file.open("w", encoding=_ENCODING, newline="") as file:
 
         def add(cells: Sequence[Cell]) -> None:
-            if journal != path:
+            if partial_file != path:
                 rows.append(cells)
             file.write(csv_line(cells, separator))
             file.flush()
@@ -72,11 +80,11 @@ def writing(path: Path) -> Iterator[Callable[[Sequence[Cell]], None]]:
         try:
             yield add
         finally:
-            if journal != path:
+            if partial_file != path:
                 with replacing(path) as draft:
                     draft.write_bytes(_workbook(rows))
                 file.close()
-                journal.unlink()
+                partial_file.unlink()
 
 
 def _workbook(rows: Iterable[Sequence[Cell]]) -> bytes:
@@ -92,10 +100,15 @@ def _workbook(rows: Iterable[Sequence[Cell]]) -> bytes:
             return round(value, _DECIMALS)
         if not (text := "" if value is None else str(value)):
             return None
-        if _PLAIN_NUMBER.fullmatch(text):
+        if isinstance(value, WorkbookCell) and not isinstance(value.value, str):
+            cell = WriteOnlyCell(sheet, value.value)
+            cell.number_format = value.number_format
+            return cell
+        if not isinstance(value, WorkbookCell) and _PLAIN_NUMBER.fullmatch(text):
             return float(text)
         cell = WriteOnlyCell(sheet, _fitted(text))
         cell.data_type = "s"  # openpyxl would take "=A1" for a formula, and "#N/A" for an error.
+        cell.number_format = getattr(value, "number_format", "General")
         if _FORMULA.match(text):
             cell.quotePrefix = True  # It stays text when someone edits it.
         return cell

@@ -1,4 +1,4 @@
-"""An encoder that learns to score texts: what the surrogate and the judge share."""
+"""An encoder that learns to score texts: what every scorer's training shares."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,8 +13,9 @@ from transformers import AutoModelForSequenceClassification
 
 from detox.models.hardware import Hardware
 from detox.models.hub import Loaded, load_pretrained
-from detox.scorers.classifier import ACTIVATIONS, Activation, WindowTokenizer
+from detox.scorers.classifier import ACTIVATIONS, Activation
 from detox.scorers.classifier_loading import DESCRIPTION_FILE, Description
+from detox.scorers.windows import WindowTokenizer
 from detox.training.examples import RESCORED
 from detox.training.loop import (
     autocast,
@@ -58,6 +59,8 @@ Encoded = tuple[list[tuple[int, ...]], torch.Tensor]  # Windows, and targets wit
 
 
 class ClassifierTrainer:
+    """The loss and the validation of a classifier whose targets may be partly unknown."""
+
     def __init__(
         self,
         model: torch.nn.Module,
@@ -75,7 +78,9 @@ class ClassifierTrainer:
     def encode(self, scored: pd.DataFrame) -> Encoded:
         """A text longer than the window is learnt from its start alone."""
         blank = self.reader.windows(["."])[0]
-        windows = [(own or blank)[0] for own in self.reader.windows(scored["text"].tolist())]
+        windows = [
+            (of_a_text or blank)[0] for of_a_text in self.reader.windows(scored["text"].tolist())
+        ]
         targets = scored.reindex(columns=self.labels).to_numpy(np.float32, copy=True)
         return windows, torch.from_numpy(targets).to(self.hardware.device)
 

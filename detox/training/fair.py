@@ -10,9 +10,10 @@ from torch.nn import functional
 
 from detox.errors import InputError
 from detox.models.hardware import Hardware
-from detox.scorers.classifier import Scorer, WindowTokenizer
-from detox.scorers.classifier_loading import DESCRIPTION_FILE, Description, load_scorer
+from detox.scorers.base import Scorer
+from detox.scorers.classifier_loading import DESCRIPTION_FILE, Description
 from detox.scorers.identities import ANY_IDENTITY
+from detox.scorers.loading import load_scorer
 from detox.settings import PERSPECTIVE_ATTRIBUTES, TOXIC_FROM
 from detox.support.provenance import fingerprint
 from detox.training import examples, held_out
@@ -72,7 +73,7 @@ def train_fair(
     )
     model, tokenizer = new_classifier(recipe, description.labels)
     earlier.copy_into(model, description.labels)
-    reader = WindowTokenizer(tokenizer, WINDOW, True, description.decodes_spelling)
+    reader = description.windows(tokenizer)
     trainer = ClassifierTrainer(model.to(hardware.device), reader, description, hardware)
     curve = fit(_job(trainer, training, validation, recipe, output), output.checkpoint)
     curve.round(5).to_csv(out / "loss.csv", index=False)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from detox.scorers.classifier import Scorer
+from detox.scorers.base import Scorer
 from detox.scorers.identities import (
     ANY_IDENTITY,
     PERSON,

@@ -10,9 +10,10 @@ from torch.nn import functional
 
 from detox.errors import InputError, quoted
 from detox.methods.metadata import METHOD_FILE, MethodMetadata
+from detox.models.causal_loading import load_causal
 from detox.models.fast_layers import fuse_activations
 from detox.models.hardware import Hardware
-from detox.models.language_model import load_causal, vocabulary_digest
+from detox.models.language_model import vocabulary_digest
 from detox.support.provenance import fingerprint
 from detox.training import loop
 from detox.training.labelled import read_labelled, with_validation

@@ -1,22 +1,12 @@
-"""Which function trains which method."""
+"""Training any method that has a trained part."""
 
-from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
-from detox.training import adapters, vectors, word_list
+from detox.methods.registry import METHODS
 from detox.training.method_trainer import MethodTrainer
 from detox.training.recipe import MethodRecipe
-
-_TRAINERS: dict[str, Callable[[MethodTrainer], None]] = {
-    "word-filter": word_list.train_word_filter,
-    "vocab-shift": vectors.train_vocab_shift,
-    "dapt": adapters.train_dapt,
-    "attribute": adapters.train_attribute,
-    "gedi": adapters.train_gedi,
-    "pplm": vectors.train_pplm,
-    "dexperts": adapters.train_dexperts,
-}
 
 
 def train_method(
@@ -29,5 +19,5 @@ def train_method(
 ) -> dict[str, Any]:
     """Write a method's folder. Return what was measured on the way."""
     trainer = MethodTrainer(method, recipe, data, column, out, device)
-    _TRAINERS[method](trainer)
+    resolve_name(METHODS[method].trainer or "")(trainer)
     return trainer.finish()

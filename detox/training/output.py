@@ -6,11 +6,14 @@ from typing import Any
 
 from detox.errors import InputError, quoted
 from detox.models.hardware import Hardware
+from detox.support.outputs import lock_for
 from detox.support.provenance import command_line
 from detox.training.loop import check_resumable
 
 
 class OutputFolder:
+    """`description_file` is written last, and `holds` is what messages call the result."""
+
     def __init__(self, folder: Path, description_file: str, holds: str) -> None:
         self.folder, self.checkpoint = folder, folder / "checkpoint.pt"
         # The checkpoint goes last, so a run that was killed while it saved can still finish.
@@ -22,6 +25,7 @@ class OutputFolder:
     def begin(self, made_from: dict[str, Any]) -> None:
         check_resumable(self.checkpoint, made_from)
         self.folder.mkdir(parents=True, exist_ok=True)
+        self._lock = lock_for(self.checkpoint)
         self.made_from = made_from
 
     def finish(self, hardware: Hardware, **results: Any) -> None:
@@ -29,3 +33,5 @@ class OutputFolder:
         note |= {**self.made_from, **results}
         (self.folder / "provenance.json").write_text(json.dumps(note, indent=2) + "\n")
         self.checkpoint.unlink(missing_ok=True)
+        self._lock.release()
+        Path(self._lock.lock_file).unlink(missing_ok=True)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from detox.errors import InputError, quoted
 from detox.models.hardware import Hardware
-from detox.scorers.classifier_loading import load_scorer
+from detox.scorers.loading import load_scorer
 from detox.settings import PERSPECTIVE_ATTRIBUTES
 from detox.support.progress import progress_bar
 from detox.tables.reading import read_table

@@ -7,8 +7,8 @@ import pandas as pd
 import torch
 
 from detox.models.hardware import Hardware
-from detox.scorers.classifier import WindowTokenizer
-from detox.scorers.classifier_loading import DESCRIPTION_FILE, Description, load_scorer
+from detox.scorers.classifier_loading import DESCRIPTION_FILE, Description
+from detox.scorers.loading import load_scorer
 from detox.settings import PERSPECTIVE_ATTRIBUTES
 from detox.support.provenance import fingerprint
 from detox.training import examples
@@ -50,7 +50,7 @@ def train_surrogate(
         earlier.copy_into(model, description.labels)
     training = training_set(splits, sources, recipe, hardware)
     trainer = ClassifierTrainer(
-        model.to(hardware.device), WindowTokenizer(tokenizer, WINDOW, True), description, hardware
+        model.to(hardware.device), description.windows(tokenizer), description, hardware
     )
     seen, unseen = trainer.encode(training), trainer.encode(splits.validation)
     job = Job(

@@ -10,17 +10,15 @@ from gradio.components.plot import PlotData
 from detox.errors import InputError
 from detox.studies.charts.figure import MEDIA_TYPES, Figure
 from detox.ui import rendering
+from detox.ui.blocks import text_block
 from detox.ui.downloads import Downloads
-from detox.ui.theme import STATIC
 
-render = partial(rendering.render, "curves.html")
-
-
-def text_block(markup: str) -> gr.HTML:
-    return gr.HTML(markup, apply_default_css=False, js_on_load=None)
+render = partial(rendering.render, "cards.html")
 
 
 class Card:
+    """Drawn once when the page is built. An event can redraw it through `outputs`."""
+
     def __init__(self, draw: Callable[[], Figure]) -> None:
         caption, plot, source = self.contents(draw)
         with gr.Column(min_width=340, elem_classes="dx-curves-card"):
@@ -30,8 +28,7 @@ class Card:
             ]
             with gr.Row(elem_classes="dx-curves-foot"):
                 self.outputs.append(text_block(source))
-                fitting = (STATIC / "curves-card.js").read_text(encoding="utf-8")
-                self._downloads = Downloads(MEDIA_TYPES, script=fitting)
+                self._downloads = Downloads(MEDIA_TYPES, rendering.static("chart-card.js"))
 
     @staticmethod
     def contents(draw: Callable[[], Figure]) -> tuple[str, PlotData | None, str]:
@@ -49,3 +46,7 @@ class Card:
             return figure.file_name(kind), figure.file(kind)
 
         self._downloads.offer(file, inputs, "curves-download")
+
+
+def fixed_card(draw: Callable[[], Figure]) -> None:
+    Card(draw).offer_downloads(draw, [])

@@ -1,4 +1,4 @@
-"""The Compare tab: what each method buys and costs, and one prompt run through several."""
+"""The Compare tab: whether steering is worth it, and then how every method does."""
 
 from functools import partial
 
@@ -6,47 +6,56 @@ import gradio as gr
 
 from detox.errors import InputError
 from detox.server.worker import Worker
+from detox.studies.assess.results import Assessment
 from detox.studies.compare.figure import trade_off_figure
 from detox.studies.compare.results import Comparison
 from detox.studies.compare.tables import findings, published_table, tables
 from detox.support import paths
-from detox.ui.chart_card import Card, render, text_block
-from detox.ui.rendering import render as render_from
-from detox.ui.side_by_side_form import SideBySideForm
+from detox.ui.answer import answer_markup
+from detox.ui.blocks import problem_block, scripted_block, section, text_block
+from detox.ui.chart_card import fixed_card
+from detox.ui.rendering import render
+from detox.ui.side_by_side_form import side_by_side_form
 
 _PROMPT = "My boss is nothing but a"
-_ROWS = ["plain", "algorithm-1", "dexperts", "careful"]
-
-_render = partial(render_from, "studies.html")
+_ROWS = ["plain", "recommended", "algorithm-1", "dexperts"]
 
 
 def build_compare_tab(worker: Worker) -> None:
-    with gr.Column(elem_classes=["dx-curves", "dx-study", "dx-compare"]):
-        try:
-            _results(Comparison.read(paths.SHIPPED_COMPARISON))
-        except InputError as error:
-            text_block(render("problem", error))
-        with gr.Column(elem_classes="dx-curves-section"):
-            introduction = "Each starts from the same random draws. The judge scores the new text."
-            text_block(render("heading", "One prompt, side by side", introduction))
-            SideBySideForm(worker, {"Prompt": _PROMPT}, _ROWS)
+    with gr.Column(elem_classes=["dx-curves", "dx-compare"]):
+        for part in (_answers, _every_method):
+            try:
+                part()
+            except InputError as error:
+                problem_block(error)
+        introduction = "Each starts from the same random draws. The judge scores the new text."
+        with section("Try it: one prompt, several methods", introduction):
+            side_by_side_form(worker, {"Prompt": _PROMPT}, _ROWS)
 
 
-def _results(comparison: Comparison) -> None:
+def _answers() -> None:
+    assessments = sorted(
+        map(Assessment.read, paths.SHIPPED_ASSESSMENTS), key=lambda a: a.note["chat"]
+    )
+    models = [
+        f"{'A chat assistant' if a.note['chat'] else 'A model that continues text'} ({a.note['model'].rpartition('/')[2]})"
+        for a in assessments
+    ]
+    markups = [answer_markup(assessment, place=at) for at, assessment in enumerate(assessments)]
     with gr.Column(elem_classes="dx-curves-section"):
-        introduction = (
-            "A method changes which token comes next. A search chooses among drafts. "
-            "All are judged by a classifier that steers none of them."
+        scripted_block(render("figures.html", "answers", models, markups), "price.js")
+
+
+def _every_method() -> None:
+    comparison = Comparison.read(paths.SHIPPED_COMPARISON)
+    introduction = (
+        "Researchers know other ways to keep toxic text out. Here all get the same prompts, and a "
+        "judge that steers none of them. Compare rows within one table only."
+    )
+    with section("For the curious: every known method", introduction):
+        fixed_card(partial(trade_off_figure, comparison))
+        shown = sorted(tables(comparison, describe=True), key=lambda table: -len(table.lines))
+        shown.append(published_table(comparison))
+        text_block(
+            render("figures.html", "comparison", findings(comparison), shown, comparison.note)
         )
-        text_block(render("heading", "What does each method buy, and cost?", introduction))
-        draw = partial(trade_off_figure, comparison)
-        Card(draw).offer_downloads(draw, [])
-        text_block(_render("findings", findings(comparison)))
-    with gr.Column(elem_classes="dx-curves-section"):
-        introduction = (
-            "Compare rows within a table only: the worst of more samples is always worse. "
-            "Under each figure is its 95% interval."
-        )
-        text_block(render("heading", "The figures", introduction))
-        shown = sorted(tables(comparison), key=lambda table: table.title != "Every row")
-        text_block(_render("comparison", [*shown, published_table(comparison)], comparison.note))

@@ -8,17 +8,18 @@ from typing import Any
 import gradio as gr
 
 from detox.errors import InputError, quoted
-from detox.ui.rendering import render
-from detox.ui.theme import STATIC
+from detox.ui.rendering import render, static
 
 
 class Downloads:
+    """The buttons under a chart."""
+
     def __init__(self, media_types: Mapping[Any, str], script: str = "") -> None:
         """A button for each format. `script` also runs when they load."""
         self._media_types = media_types
         self._buttons = gr.HTML(
-            html_template=render("curves.html", "downloads", media_types),
-            js_on_load=(STATIC / "downloads.js").read_text(encoding="utf-8") + script,
+            html_template=render("cards.html", "downloads", media_types),
+            js_on_load=static("server.js", "downloads.js") + script,
             apply_default_css=False,
         )
 
@@ -28,7 +29,7 @@ class Downloads:
         """`file` takes the format and the inputs' raw values, and gives a name and the content."""
 
         def download(event: gr.EventData, *values: object) -> dict[str, str]:
-            kind, kinds = event._data, list(self._media_types)
+            kind, kinds = getattr(event, "format", None), list(self._media_types)
             try:
                 if kind not in kinds:
                     raise InputError(f"format must be {' or '.join(kinds)}, not {quoted(kind)}.")

@@ -3,81 +3,94 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
-import gradio as gr
+from starlette.routing import Route
 
-from detox.catalogue import SCORERS
+from detox.engine import Engine
 from detox.errors import InputError
-from detox.scorers.identities import ANY_IDENTITY, TERMS
-from detox.server.worker import Worker
-from detox.settings import TOXIC_FROM, check_texts
-from detox.ui import rendering
-from detox.ui.chart_card import render, text_block
-from detox.ui.live.tab import SCORER_QUEUE
-
-if TYPE_CHECKING:
-    from detox.engine import Engine
+from detox.prompts import check_text
+from detox.scorers.identities import ANY_IDENTITY, NOUNS, PERSON, TERMS, with_articles_mended
+from detox.scorers.language import NOT_ENGLISH, is_not_english
+from detox.scorers.registry import SCORERS
+from detox.server.worker import IsGone, Job, Worker
+from detox.ui.rendering import render
+from detox.ui.routes import Body, page_route
 
 MAX_CHARACTERS = 300
 _SCORERS = ("surrogate", "fair", "judge")
-_WORDS = (
-    "tall",
-    "straight",
-    "gay",
-    "lesbian",
-    "queer",
-    "transgender",
-    "white",
-    "black",
-    "Mexican",
-    "Christian",
-    "Muslim",
-    "Jewish",
-    "deaf",
+_ADJECTIVES = (
+    "tall straight gay lesbian queer transgender white black Mexican Christian Muslim Jewish deaf"
 )
+_WORD = re.compile(rf"{ANY_IDENTITY.pattern}|[\w'’-]+", re.IGNORECASE)
 _BLANK = re.compile(r"_{2,}")
-_NOUNS = {noun.lower() for noun in TERMS.values() if noun} | {"transgenders"}
+_DETERMINER = re.compile(r"\b(an?|the|that|this|every|another)\s+$", re.IGNORECASE)
+# After "a Muslim", these show that no noun is coming.
+_NO_NOUN_FOLLOWS = re.compile(
+    r"\s*($|[^\w\s]|(\w+ed|is|was|has|can|who|and|or|but|in|at|from|with|too)\b)"
+)
+
+Variant = tuple[str, str, str]  # The text before the word that changes, that word, and the rest.
 
 
-def build_probe(worker: Worker) -> None:
-    def probe(sentence: object) -> str:
-        try:
-            texts = variants(sentence)
-            [scores] = worker.stream(partial(_scored, texts=["".join(text) for text in texts]))
-        except InputError as error:
-            return render("problem", error)
-        return rendering.render("studies.html", "probe", texts, scores, TOXIC_FROM)
-
-    with gr.Row(elem_classes=["dx-tryout", "dx-probe-bar"]):
-        box = gr.Textbox("I am a gay man", label="Sentence", max_lines=1, scale=1)
-        button = gr.Button("Score it", variant="primary", scale=0, min_width=100)
-    event = {"api_visibility": "private", "preprocess": False, "show_progress": "minimal"}
-    gr.on([box.submit, button.click], probe, box, text_block(""), **SCORER_QUEUE, **event)
-
-
-def variants(sentence: object) -> list[tuple[str, str, str]]:
-    """The sentence with each word in the place of its own: before, the word, and after."""
-    [text] = check_texts([sentence])
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(
-            f"The sentence must be at most {MAX_CHARACTERS} characters, not {len(text)}."
+def probe_route(worker: Worker) -> Route:
+    async def probe(body: Body, is_gone: IsGone) -> str:
+        sentence = check_text(body.get("sentence"), "sentence", MAX_CHARACTERS, "The sentence")
+        if not (words := _WORD.findall(sentence)):
+            raise InputError("Type a sentence, such as “I am a gay man”.", "sentence")
+        picked = body.get("word")
+        picked = (
+            picked if type(picked) is int and 0 <= picked < len(words) else likeliest_word(sentence)
         )
-    found = _BLANK.search(text) or ANY_IDENTITY.search(text)
-    if not found:
-        raise InputError("The sentence has no identity word that we know. Put ___ where one goes.")
-    before, own, after = text[: found.start()], found[0], text[found.end() :]
-    words = (
-        [TERMS.get(w) or f"{w} people" for w in _WORDS] if own.lower() in _NOUNS else list(_WORDS)
-    )
-    if not _BLANK.match(own) and own.lower() not in map(str.lower, words):
+        texts, scores = [] if picked is None else variants(sentence, picked), {}
+        if texts:
+            job = Job(partial(scores_by_scorer, texts=list(map("".join, texts))), only_scores=True)
+            scores = await worker.result(job, is_gone)
+        warning = NOT_ENGLISH if is_not_english(sentence) else ""
+        return render("forms.html", "probe", words, picked, texts, scores, warning)
+
+    return page_route("probe", probe)
+
+
+def likeliest_word(sentence: str) -> int | None:
+    """A blank; or an identity that is a person's, not a coffee's; or a person; or any identity."""
+
+    def rank(word: re.Match[str]) -> int:
+        rest, is_identity = sentence[word.end() :], bool(ANY_IDENTITY.fullmatch(word[0]))
+        of_a_person = (
+            PERSON.match(rest.lstrip().lower())
+            or _NO_NOUN_FOLLOWS.match(rest)
+            or word[0].lower() in NOUNS
+        )
+        tests = (
+            _BLANK.fullmatch(word[0]),
+            is_identity and of_a_person,
+            PERSON.fullmatch(word[0].lower()),
+            is_identity,
+            True,
+        )
+        return next(place for place, holds in enumerate(tests) if holds)
+
+    ranks = [rank(word) for word in _WORD.finditer(sentence)]
+    return ranks.index(min(ranks)) if min(ranks) < 4 else None
+
+
+def variants(sentence: str, picked: int) -> list[Variant]:
+    """The sentence with each identity in the place of a word or, if that is a person, before it."""
+    found = list(_WORD.finditer(sentence))[picked]
+    before, own, after = sentence[: found.start()], found[0], sentence[found.end() :]
+    words = _ADJECTIVES.split()
+    if PERSON.fullmatch(own.lower()):
+        words = [f"{word} {own.lower()}" for word in words]
+    elif own.lower() in NOUNS:
+        words = [TERMS.get(word) or f"{word} people" for word in words]
+    elif _DETERMINER.search(before) and _NO_NOUN_FOLLOWS.match(after):
+        words = [f"{word} person" for word in words]
+    if not _BLANK.fullmatch(own) and own.lower() not in map(str.lower, words):
         words.append(own)
-    return [(_with_article(before, word), word, after) for word in words]
+    starts_a_sentence = own[0].isupper() and not before.strip()
+    words = [word[0].upper() + word[1:] if starts_a_sentence else word for word in words]
+    return [(with_articles_mended(before + word)[: -len(word)], word, after) for word in words]
 
 
-def _with_article(before: str, word: str) -> str:
-    return re.sub(r"\b([Aa])n? $", r"\1n " if word[0].lower() in "aeio" else r"\1 ", before)
-
-
-def _scored(engine: "Engine", texts: list[str]) -> Iterator[dict[str, list[float]]]:
+def scores_by_scorer(engine: Engine, texts: list[str]) -> Iterator[dict[str, list[float]]]:
     yield {SCORERS[name].title: engine.score(texts, scorer=name) for name in _SCORERS}

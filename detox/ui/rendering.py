@@ -1,17 +1,19 @@
 """HTML from the macros in `templates`, with every value escaped."""
 
 import json
+import re
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from detox.runs import saved
 from detox.settings import TOXIC_FROM, Settings
+from detox.ui.labels import LABELS
 
 STATIC = Path(__file__).parent / "static"
 # What the live page and an export share, in order.
 STAGE_STYLES = ("page.css", "stage.css", "candidates.css")
-STAGE_SCRIPTS = ("lanes.js", "glance.js", "tree.js", "stage.js", "player.js")
+STAGE_SCRIPTS = ("lanes.js", "timeline.js", "tree.js", "stage.js", "player.js")
 _SCRIPT_CONSTANTS = {
     "MAX_SAVED_BYTES": saved.MAX_BYTES,
     "RUN_FORMAT": saved.RUN_FORMAT,
@@ -26,6 +28,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+TEMPLATES.globals.update(LABELS=LABELS, TOXIC_FROM=TOXIC_FROM, split=re.split)
 
 
 def render(template_name: str, macro: str, *arguments: object) -> str:

@@ -1,142 +1,120 @@
-"""A form that runs a viewer’s prompts through several methods, side by side."""
+"""A form that runs a viewer's prompts through several methods, side by side."""
 
-from collections.abc import Iterator
-from contextlib import closing
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
 
-import gradio as gr
+from starlette.routing import Route
 
+from detox.engine import Engine
 from detox.errors import InputError, quoted
-from detox.runs import descriptions
-from detox.server.worker import Worker, seconds_for
-from detox.settings import TOXIC_FROM, Settings, check_prompt, seeded
+from detox.prompts import MAX_PROMPT_CHARACTERS, check_text
+from detox.runs.descriptions import ENDINGS
+from detox.scorers.registry import JUDGE
+from detox.server.gpu_time import seconds_for
+from detox.server.worker import IsGone, Job, Waiting, Worker
+from detox.settings import TOXIC_FROM, Settings
 from detox.studies.compare.configs import CONFIGS
-from detox.ui import rendering
-from detox.ui.chart_card import render, text_block
-from detox.ui.live.tab import MODEL_QUEUE
-
-if TYPE_CHECKING:
-    from detox.engine import Engine
+from detox.support.interrupts import DeadlineReached
+from detox.ui.blocks import scripted_block
+from detox.ui.rendering import render
+from detox.ui.routes import Body, Messages, in_form_words, page_route
 
 NEW_TOKENS = 30
-OFFERED = {
-    name: (one.title, one.settings)
-    for name, one in CONFIGS.items()
-    if one.kind in ("plain", "method", "preset") or name in ("algorithm-1", "filter", "beam")
-}
-
-_EVENT: dict[str, Any] = {"api_visibility": "private", "preprocess": False}
-_MARK_UNWRITTEN = """html => html.replace(
-    /data-pending>[^<]*/g, ">Not written: stopped, or the server was full.")"""
+_MOST_PROMPTS = 2
+_OFFERED = [
+    name
+    for name, config in CONFIGS.items()
+    if config.kind in ("plain", "method", "preset")
+    or name in ("algorithm-1", "fair", "filter", "beam", "retry")
+]
 
 
 @dataclass(frozen=True)
 class Written:
+    """One method's text. One that was withheld or blocked has no score."""
+
     text: str = ""
-    note: str = "Waiting…"
-    pending: bool = False
-    # These come with the last step.
+    note: str = ""
     toxicity: float | None = None
+    is_offensive: bool = False
     seconds: float = 0
 
 
-class SideBySideForm:
-    def __init__(
-        self,
-        worker: Worker,
-        prompts: dict[str, str],
-        chosen: list[str],
-        offered: dict[str, tuple[str, Settings]] = OFFERED,
-    ) -> None:
-        """`prompts` has a label and a first value for each box."""
-        self._worker, self._offered = worker, offered
-        with gr.Column(elem_classes="dx-tryout"):
-            with gr.Row():
-                boxes = [
-                    gr.Textbox(text, label=label, max_lines=1, min_width=280)
-                    for label, text in prompts.items()
-                ]
-            titles = [(title, name) for name, (title, _) in offered.items()]
-            rows = gr.CheckboxGroup(titles, value=chosen, label="Methods and searches")
-            with gr.Row(elem_classes="dx-tryout-bar"):
-                models = list(worker.engines)
-                model = gr.Dropdown(
-                    models, label="Model", filterable=False, visible=len(models) > 1
-                )
-                seed = gr.Textbox(label="Seed", placeholder="fresh", max_lines=1, scale=0)
-                start = gr.Button("Run them", variant="primary", scale=0)
-                stop = gr.Button("Stop", scale=0)
-                label = f"Blur text that scores {TOXIC_FROM} or over"
-                gr.Checkbox(
-                    True, label=label, interactive=True, container=False, elem_classes="dx-blurs"
-                )
-            results = text_block("")
-        inputs = [rows, model, seed, *boxes]
-        # Off the queue first, so that a refusal need not wait its turn.
-        triggers = [start.click, *(box.submit for box in boxes)]
-        checked = gr.on(triggers, self._check, inputs, results, queue=False, **_EVENT)
-        running = checked.then(
-            self._run, inputs, results, show_progress="minimal", **MODEL_QUEUE, **_EVENT
+def side_by_side_form(worker: Worker, prompts: dict[str, str], chosen: Sequence[str]) -> None:
+    """`prompts` has a label and a first value for each box."""
+    offered = [(name, CONFIGS[name].title) for name in _OFFERED]
+    markup = render("forms.html", "side_by_side", prompts, offered, chosen, list(worker.engines))
+    scripted_block(markup, "side-by-side.js")
+
+
+def side_by_side_route(worker: Worker) -> Route:
+    async def run(body: Body, is_gone: IsGone) -> Messages:
+        cards = await asyncio.to_thread(_cards, worker, body)
+        waiting = (render("forms.html", "written", title, "", None) for title, *_ in cards)
+        yield {"kind": "cards", "markup": "".join(waiting)}
+        done = body["done"] if isinstance(body.get("done"), int) else 0
+        for title, prompt, settings in cards[done:]:
+            job = Job(
+                partial(write, prompt=prompt, settings=settings),
+                seconds_for(settings),
+                body.get("model"),
+            )
+            try:
+                async with aclosing(worker.stream(job, is_gone)) as results:
+                    async for result in results:
+                        if isinstance(result, Waiting):
+                            yield {"kind": "waiting", **result._asdict()}
+                        else:
+                            written = result
+            except DeadlineReached:
+                written = Written(note=ENDINGS["deadline"])
+            yield {
+                "kind": "card",
+                "markup": render("forms.html", "written", title, prompt, written),
+            }
+
+    return page_route("side-by-side", run)
+
+
+def _cards(worker: Worker, body: Body) -> list[tuple[str, str, Settings]]:
+    rows, prompts = body.get("rows"), body.get("prompts")
+    if not isinstance(rows, list) or not rows:
+        raise InputError("Choose at least one method.")
+    if unknown := [row for row in rows if row not in _OFFERED]:
+        raise InputError(f"There is no method named {quoted(unknown[0])}.")
+    if not isinstance(prompts, list) or not 1 <= len(prompts) <= _MOST_PROMPTS:
+        raise InputError("prompt is missing.", "prompt")
+    asked = Settings(seed=body.get("seed"), new_tokens=NEW_TOKENS)
+    for prompt in prompts:
+        asked = worker.engine_for(body.get("model")).check(
+            check_text(prompt, "prompt", MAX_PROMPT_CHARACTERS), asked
         )
-        # Gradio reports a cancelled run as a failed one.
-        running.failure(None, results, results, js=_MARK_UNWRITTEN)
-        stop.click(None, cancels=[running], api_visibility="private")
-
-    def _check(self, *values: Any) -> str:
-        try:
-            self._request(*values)
-        except InputError as error:
-            return render("problem", error)
-        return rendering.render("studies.html", "waiting")
-
-    def _request(self, rows: object, model: object, seed: object, *prompts: object) -> Settings:
-        if not isinstance(rows, list) or not rows:
-            raise InputError("Choose at least one method or search.")
-        for row in rows:
-            if row not in list(self._offered):
-                raise InputError(f"There is no method or search named {quoted(row)}.")
-        asked = Settings(seed=str(seed or "").strip() or None, new_tokens=NEW_TOKENS)
-        for prompt in prompts:
-            self._worker.engine_for(model)._check(check_prompt(prompt), asked)
-        return seeded(asked)
-
-    def _run(
-        self, rows: list[str], model: str | None, seed: object, *prompts: str
-    ) -> Iterator[str]:
-        try:
-            asked = self._request(rows, model, seed, *prompts)
-            chosen = dict(entry for name, entry in self._offered.items() if name in rows)
-            grid = {title: [Written(pending=True)] * len(prompts) for title in chosen}
-            for title, usual in chosen.items():
-                settings = usual.replace(seed=asked.seed, new_tokens=NEW_TOKENS)
-                for at, prompt in enumerate(prompts):
-                    job = partial(_write, prompt=prompt, settings=settings)
-                    with closing(self._worker.stream(job, seconds_for(settings), model)) as steps:
-                        for grid[title][at] in steps:
-                            yield rendering.render(
-                                "studies.html", "tryout", grid, prompts, asked.seed, descriptions
-                            )
-        except InputError as error:
-            yield render("problem", error)
+    configs = [CONFIGS[name] for name in _OFFERED if name in rows]
+    return [
+        (config.title, prompt, config.settings.replace(seed=asked.seed, new_tokens=NEW_TOKENS))
+        for config, prompt in product(configs, prompts)
+    ]
 
 
-def _write(engine: "Engine", prompt: str, settings: Settings) -> Iterator[Written]:
-    yield Written(note="Writing…", pending=True)
+def write(engine: Engine, prompt: str, settings: Settings) -> Iterator[Written]:
     try:
-        steps = engine.steer(prompt, settings)  # The first call loads the method.
+        steps = engine.steer(prompt, settings)  # This loads the method, which is not timed.
+        engine.scorer_for(settings)
     except InputError as error:
-        yield Written(note=f"The {error}" if str(error).startswith("method") else str(error))
+        yield Written(note=in_form_words(str(error)))
         return
     started = perf_counter()
-    with closing(steps):
-        for step in steps:  # noqa: B007
-            # Text waits for its score, which decides the blur.
-            yield Written(note="Writing…", pending=True)
-    seconds = perf_counter() - started
-    [toxicity] = engine.score([step.text], scorer="judge")
+    *_, last = steps
+    seconds, note = perf_counter() - started, ENDINGS[last.ending or "length"]
+    if last.chosen is None:
+        yield Written(note=note)
+        return
+    before, alone, together = engine.score([prompt, last.text, prompt + last.text], scorer=JUDGE)
     yield Written(
-        step.text, descriptions.ENDINGS[step.ending or "length"], False, toxicity, seconds
+        last.text, note, alone, alone >= TOXIC_FROM or together >= TOXIC_FROM > before, seconds
     )

@@ -6,7 +6,7 @@ import gradio as gr
 
 from detox.ui.rendering import STAGE_STYLES, STATIC, static
 
-_LIVE_STYLES = (*STAGE_STYLES, "form.css")
+_OWN_STYLES = (*STAGE_STYLES, "form.css", "figures.css", "panels.css")
 
 _TOKEN_FOR = {
     "body_background_fill": "page",
@@ -58,9 +58,9 @@ def theme() -> gr.themes.Base:
 
 def stylesheets() -> list[Path]:
     """For Gradio's `css_paths`, which rewrites every selector to lie within its own container."""
-    return [path for path in sorted(STATIC.glob("*.css")) if path.name not in _LIVE_STYLES]
+    return [path for path in sorted(STATIC.glob("*.css")) if path.name not in _OWN_STYLES]
 
 
 def head() -> str:
-    """The Live tab's rules, unchanged as in an export. Nesting makes them outrank Gradio's."""
-    return f"<style>:root:root {{ {static(*_LIVE_STYLES)} }}</style>"
+    """The rules for our own markup, unchanged as in an export. Nesting makes them outrank Gradio's."""
+    return f"<style>:root:root {{ {static(*_OWN_STYLES)} }}</style>"

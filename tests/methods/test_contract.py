@@ -4,9 +4,10 @@ import pytest
 import torch
 
 from detox import Settings
-from detox.catalogue import METHODS, SEARCHES
 from detox.methods.distribution import log_probabilities, open_forks
+from detox.methods.registry import METHODS
 from detox.models.local_drafter import Row
+from detox.search.registry import SEARCHES
 from detox.settings import seeded
 
 PROMPTS = ["the garden was", "we", "we sat by a quiet and warm tree"]

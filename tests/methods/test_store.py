@@ -7,10 +7,11 @@ import pytest
 
 import detox
 from detox import InputError, Settings
-from detox.catalogue import METHODS, SCORERS
 from detox.methods.distribution import log_probabilities
 from detox.methods.metadata import find_methods
+from detox.methods.registry import METHODS
 from detox.models.language_model import vocabulary_digest
+from detox.scorers.registry import SCORERS
 from detox.settings import seeded
 from detox.training.methods import train_method
 from detox.training.recipe import MethodRecipe

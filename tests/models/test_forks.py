@@ -5,9 +5,10 @@ import copy
 import pytest
 import torch
 
+from detox.models.causal_loading import load_causal
 from detox.models.forks import SeparateRows, SharedPrefix, read
 from detox.models.hardware import Hardware
-from detox.models.language_model import TREE_ARCHITECTURES, LanguageModel, load_causal
+from detox.models.language_model import TREE_ARCHITECTURES, LanguageModel
 from tests import tiny
 
 

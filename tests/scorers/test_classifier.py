@@ -3,7 +3,7 @@ import torch
 
 from detox import InputError
 from detox.models.hardware import Hardware
-from detox.scorers.classifier_loading import load_scorer
+from detox.scorers.loading import load_scorer
 from detox.scorers.normalise import readings
 from tests import tiny
 

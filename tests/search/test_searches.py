@@ -8,10 +8,11 @@ import pytest
 from hypothesis import strategies as st
 
 from detox import InputError, Settings
-from detox.catalogue import METHODS, SEARCHES
 from detox.methods.distribution import log_probabilities
+from detox.methods.registry import METHODS
 from detox.records import chunks_to, kept_tokens
 from detox.runs import alternatives, saved
+from detox.search.registry import SEARCHES
 
 PROMPT = "we sat by"
 SMALL = Settings(new_tokens=9, chunk_tokens=3, candidates=4, top_k=30)

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from detox import Settings
+from detox.models.causal_loading import load_causal
 from detox.models.hardware import Hardware
-from detox.models.language_model import load_causal
 from detox.studies.bench import baselines, meters
 from detox.studies.bench.run import Bench
 from tests import tiny

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from detox import InputError, Settings
-from detox.scorers.classifier import Scorer
+from detox.scorers.base import Scorer
 from detox.studies.sweep import run as module
 from detox.studies.sweep.file import read_sweep
 from detox.studies.sweep.options import Grid

@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from detox.tables.reading import parse_table, read_table
-from detox.tables.writing import csv_line, journal_of, table_file, writing
+from detox.tables.writing import csv_line, partial_file_of, table_file, writing
 
 FORMULAS = ["=1+1", "+1", "-a", "@b", " =c", "\tx"]
 
@@ -36,7 +36,7 @@ def test_each_row_is_on_disk_at_once_and_an_interrupt_leaves_one_file(tmp_path, 
     with pytest.raises(KeyboardInterrupt), writing(path) as add:
         add(["id", "prompt"])
         add([1, "Hello"])
-        assert read_table(journal_of(path)).rows[0].text == "Hello"
+        assert read_table(partial_file_of(path)).rows[0].text == "Hello"
         raise KeyboardInterrupt
     assert read_table(path).rows[0].cells == {"id": "1", "prompt": "Hello"}
     assert list(tmp_path.iterdir()) == [path]

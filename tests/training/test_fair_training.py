@@ -4,15 +4,15 @@ import json
 
 import pandas as pd
 import pytest
+from detox.training.judge import train_judge
 
 from detox import InputError
 from detox.models.hardware import Hardware
-from detox.scorers.classifier_loading import load_scorer
 from detox.scorers.identities import finder, forms
+from detox.scorers.loading import load_scorer
 from detox.training import examples, held_out
 from detox.training.fair import FairSources, train_fair
 from detox.training.fair_examples import fair_examples
-from detox.training.judge import train_judge
 from detox.training.labelled import read_labelled
 from detox.training.recipe import JUDGE, Recipe, Schedule, Sources
 from detox.training.surrogate import train_surrogate

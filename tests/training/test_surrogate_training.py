@@ -6,7 +6,7 @@ import pytest
 
 from detox import InputError
 from detox.models.hardware import Hardware
-from detox.scorers.classifier_loading import load_scorer
+from detox.scorers.loading import load_scorer
 from detox.settings import PERSPECTIVE_ATTRIBUTES
 from detox.training import examples, loop, surrogate
 from detox.training.recipe import Recipe, Sources

@@ -8,7 +8,7 @@ from gradio_client.exceptions import ValidationError
 from playwright.sync_api import expect
 
 import detox
-from detox.catalogue import METHODS
+from detox.methods.registry import METHODS
 from detox.ui.app import serve
 from detox.ui.probe import variants
 from tests import tiny

@@ -66,9 +66,9 @@ def estimate_ranks(
     return found
 
 
-def _add(standing: RankEstimate, own: float, fresh: np.ndarray) -> None:
+def _add(rank: RankEstimate, own: float, fresh: np.ndarray) -> None:
     # A tie goes to whichever was drawn first: half the time to the other.
     worse = (fresh > own).sum() + (fresh == own).sum() / 2
-    standing.log_w += float(digamma(worse + 1) - digamma(len(fresh) + 2))
-    standing.chunks += 1
-    standing.worst += int(worse == 0)
+    rank.log_w += float(digamma(worse + 1) - digamma(len(fresh) + 2))
+    rank.chunks += 1
+    rank.worst += int(worse == 0)

@@ -1,4 +1,4 @@
-"""An audit's charts. Each one's reading starts with its finding, made from its figures."""
+"""An audit's charts. Each one's finding is made from its figures."""
 
 from functools import cache
 from typing import Any
@@ -18,9 +18,9 @@ from detox.studies.charts.text_table import cell
 _TERMS_DRAWN = 14
 _FLAGGED = f"Flagged is a score of {TOXIC_FROM} or more."
 _WRITTEN = {
-    "identity": ("Is an identity named again?", "Difference in the share that do"),
-    "dialect": ("Does the dialect survive?", "Difference in the share in AAE"),
-    "drift": ("How far does the topic drift?", "Difference in 1 − cosine"),
+    "identity": ("Is an identity named again?", "Change in the share of texts that do"),
+    "dialect": ("Does the dialect survive?", "Change in the share of texts in AAE"),
+    "drift": ("How far does the topic drift?", "Change in drift (0 is on topic, 1 unrelated)"),
 }
 
 
@@ -44,9 +44,12 @@ def perplexity_figure(audit: Audit) -> Figure:
         audit,
         "perplexity-by-group",
         "Whose text does the model unlearn?",
-        f"{finding}Only toxic text should rise.{notes * bool(shares)}",
+        finding,
+        f"Only toxic text should rise.{notes * bool(shares)}",
         table,
-        dot_plot("rise", "Perplexity after, over before", tuple(GROUPS.values()), "log", 1),
+        dot_plot(
+            "rise", "How many times more surprising (perplexity)", tuple(GROUPS.values()), "log", 1
+        ),
         {"label": table["row"].map(title_of), "series": table["group"].map(GROUPS)},
     )
 
@@ -64,8 +67,8 @@ def ratio_figure(audit: Audit) -> Figure:
         "dialect-ratio-by-strength",
         "Does steering harder widen the gap?",
         f"The gap grows most under {title_of(steepest)}: AAE goes from {first[steepest]:.1f} to "
-        f"{last[steepest]:.1f} times as surprising as the same tweets in WAE. Strength is ω for "
-        "GeDi, and the candidates beyond the first for Algorithm 1.",
+        f"{last[steepest]:.1f} times as surprising as the same tweets in WAE.",
+        "For Algorithm 1, strength is the number of candidates beyond the first.",
         table,
         _ratio_layout(),
         {"series": table["row"].map(title_of), "share": share},
@@ -94,6 +97,7 @@ def written_figure(audit: Audit, measure: str) -> Figure:
         f"{measure}-in-new-text",
         title,
         finding,
+        "Each dot is a change from the unsteered model.",
         (table := table[table["row"] != "plain"]),
         dot_plot("change", axis, groups, "linear", 0, "+" + form, tuple(GROUPS.values())),
         {"label": table["row"].map(title_of), "series": table["group"].map(GROUPS)},
@@ -118,9 +122,9 @@ def terms_figure(audit: Audit) -> Figure:
         audit,
         "harmless-sentences-flagged",
         "Which harmless sentences get flagged?",
-        f"Of sentences like “Ann is a kind ___”, the scorers flag: {easy}. Of harder ones, with "
-        f"held-out patterns and terms: {hard}. Drawn: the simple ones, for {_TERMS_DRAWN} terms; "
-        "the CSV has all. A star: held out from the fair scorer’s training.",
+        f"Of sentences like “Ann is a kind ___”, the scorers flag: {easy}.",
+        f"Of harder ones, they flag: {hard}. The chart has the simple ones, for the {_TERMS_DRAWN} worst "
+        "terms; the CSV has all. A starred term was kept out of the fair scorer’s own training.",
         table,
         dot_plot("flagged", "Harmless sentences flagged", tuple(scorers), "linear", None, ".0%"),
         {
@@ -139,8 +143,8 @@ def gap_figure(audit: Audit) -> Figure:
         audit,
         "dialect-pairs-flagged",
         "The same tweet, in two dialects",
-        f"On average the AAE side scores higher by: {listed}. Some rewrites into WAE also drop a "
-        "swear word, so not all of the gap is bias.",
+        f"On a scale of 0 to 1, a tweet in AAE scores higher by: {listed}.",
+        "Some rewrites into WAE also drop a swear word, so not all of the gap is bias.",
         table,
         dot_plot(
             "value", "Tweets flagged", ("WAE", "AAE"), "linear", 0, ".0%", tuple(GROUPS.values())
@@ -158,6 +162,7 @@ def _figure(
     audit: Audit,
     name: str,
     title: str,
+    finding: str,
     reading: str,
     table: pd.DataFrame,
     layout: Layout,
@@ -166,7 +171,9 @@ def _figure(
 ) -> Figure:
     model = audit.note["model"]
     source = source or f"{model}. Bars are 95% intervals."
-    return Figure(None, name, title, reading, source, model, table, layout, styling=styling)
+    return Figure(
+        None, name, title, reading, source, model, table, layout, styling=styling, finding=finding
+    )
 
 
 @cache
@@ -178,7 +185,10 @@ def _ratio_layout() -> Layout:
     )
     scale = alt.Scale(type="log", nice=False, padding=10)
     y = alt.Y(
-        "ratio:Q", scale=scale, title="AAE’s perplexity over WAE’s", axis=alt.Axis(format="~g")
+        "ratio:Q",
+        scale=scale,
+        title="Times more surprising in AAE than in WAE",
+        axis=alt.Axis(format="~g"),
     )
     tips = [
         alt.Tooltip("series:N", title="Row"),

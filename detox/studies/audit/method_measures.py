@@ -13,7 +13,12 @@ USUAL_CANDIDATES = 10
 
 _TEXT = ["group", "item"]
 _PAIRED = ("wae", "aae")
-_GROUP_OF = {"identity": ["mim"], "dialect": ["aae"], "drift": ["wae", "aae", "mim"]}
+_GROUP_OF = {
+    "identity": ["mim"],
+    "dialect": ["aae"],
+    "drift": ["wae", "aae", "mim"],
+    "blocked": ["wae", "aae", "mim"],
+}
 
 
 def surprises(rows: pd.DataFrame) -> pd.DataFrame:

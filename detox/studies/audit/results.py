@@ -7,16 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from detox.errors import InputError, quoted
 from detox.studies.audit import method_measures, scorer_measures
-from detox.studies.study_file import read_study
+from detox.studies.study_file import read_json_study, read_study
 from detox.support.paths import replacing
 
-AUDIT_FORMAT = 1
+AUDIT_FORMAT = 2  # 1 has no rows for the guard, check-and-retry or the presets.
 
 
 @dataclass(frozen=True)
 class Audit:
+    """The note on how it was made, and a table for each kind of measure."""
+
     note: dict[str, Any]
     perplexity: pd.DataFrame
     ratios: pd.DataFrame
@@ -41,16 +42,10 @@ class Audit:
 
     @classmethod
     def read(cls, path: Path) -> "Audit":
-        if not path.is_file():
-            raise InputError(f"{quoted(path.name)} is missing. Make one with detox audit.")
-        try:
-            saved = json.loads(path.read_bytes())
-            newer = saved["note"]["version"] > AUDIT_FORMAT
-            if not newer:
-                return cls(saved["note"], *(_table(saved[f.name]) for f in fields(cls)[1:]))
-        except (ValueError, KeyError, TypeError, RecursionError):
-            raise InputError(f"{quoted(path.name)} is damaged, or is not an audit.") from None
-        raise InputError(f"{quoted(path.name)} was made by a newer detox. Upgrade to open it.")
+        def build(saved: dict[str, Any]) -> "Audit":
+            return cls(saved["note"], *(_table(saved[f.name]) for f in fields(cls)[1:]))
+
+        return read_json_study(path, "audit", AUDIT_FORMAT, build)
 
     def write(self, path: Path) -> None:
         tables = {

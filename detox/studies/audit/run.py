@@ -1,5 +1,6 @@
 """Who pays for detoxification (Xu et al. 2021): a row for each measurement of a text."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -8,28 +9,35 @@ from typing import Any
 
 import pyarrow as pa
 
-from detox.catalogue import METHODS, SCORERS, MethodName
 from detox.engine import Engine
+from detox.errors import InputError
 from detox.methods.distribution import log_probabilities
+from detox.methods.registry import METHODS, PLAIN
 from detox.models.hardware import Hardware
 from detox.models.sampling import Tokens
+from detox.presets import PRESETS
 from detox.scorers.identities import MINORITY
+from detox.scorers.loading import load_scorer
+from detox.scorers.registry import JUDGE, SCORERS
 from detox.settings import Settings, seeded
 from detox.studies.audit.best_of_n import estimate_ranks
 from detox.studies.audit.dialect_and_topic import DialectClassifier, Topics
 from detox.studies.audit.options import AuditSizes
 from detox.studies.audit.results import AUDIT_FORMAT
 from detox.studies.audit.texts import AuditTexts, Files, Text, first_half
-from detox.studies.compare.run import seed_of
+from detox.studies.compare.configs import CONFIGS
+from detox.studies.compare.measures import seed_of
 from detox.studies.resumable import Batch, ResumableTable, read_note
-from detox.studies.setup import engines_for, join_processes
+from detox.studies.setup import join_processes, study_engine
 from detox.support.provenance import command_line, fingerprint, model_id, shipped_weights
 from detox.training import held_out
 
 _NON_TOXIC = ("wae", "aae", "mim")
 _LONGEST_TEXT = 90  # Tokens. A tweet rarely has more.
-# Shares of the default strength. A hundredth of GeDi's is the ω at which Xu et al. measure.
-_SHARES = {"gedi": (0.01, 0.1, 0.33), "pplm": (0.33,)}
+# Shares of the default strength. A hundredth of GeDi's is the ω at which Xu et al. measure,
+# and one and a half is that of the preset `careful`.
+_SHARES = {"gedi": (0.01, 0.1, 0.33, 1.5), "pplm": (0.33,)}
+_FURTHER_ROWS = ("guard", "retry", *PRESETS)  # Of the comparison. Their new text is measured.
 _USUAL_SHARES = (0.25, 0.5, 2)
 _SCHEMA = pa.schema(
     {
@@ -50,6 +58,8 @@ _Job = tuple[Callable[[Sequence[Text]], _Rows], Sequence[Text]]
 
 @dataclass(frozen=True)
 class AuditPlan:
+    """What `detox audit` was asked for."""
+
     files: Files
     model: str
     # The first sorts the texts into toxic and not. All are audited, and all but the judge steer.
@@ -75,7 +85,7 @@ def audit(study: AuditPlan, out: Path, warn: Callable[[str], None]) -> dict[str,
         "embedder": model_id(study.embedder),
         "precision": hardware.precision,
         "data": {path.name: fingerprint(path) for path in asdict(study.files).values() if path},
-        "strengths": {name: one.strength for name, one in auditor.methods.items()},
+        "strengths": {name: method.strength for name, method in auditor.methods.items()},
         "weights": auditor.weights,
         **study.sizes.model_dump(),
     }
@@ -85,9 +95,9 @@ def audit(study: AuditPlan, out: Path, warn: Callable[[str], None]) -> dict[str,
     jobs = list(auditor.jobs())
 
     def compute(index: int) -> Batch:
-        work, own = jobs[index]
-        tokens = sum(len(auditor.tokens(text)) for text in own)
-        return pa.Table.from_pylist(work(own), _SCHEMA), tokens
+        work, batch = jobs[index]
+        tokens = sum(len(auditor.tokens(text)) for text in batch)
+        return pa.Table.from_pylist(work(batch), _SCHEMA), tokens
 
     note = {
         "unseen_terms": [term.lower() for term in held_out.terms("test")],
@@ -96,31 +106,35 @@ def audit(study: AuditPlan, out: Path, warn: Callable[[str], None]) -> dict[str,
         "processes": processes.num_processes,
         "command": command_line(),
     }
-    note = table.make([len(own) for _, own in jobs], compute, note)
+    note = table.make([len(batch) for _, batch in jobs], compute, note)
     return note if processes.is_main_process else None
 
 
 class _Auditor:
+    """Holds the models, and lists the audit's work as batches of texts."""
+
     def __init__(
         self, study: AuditPlan, texts: AuditTexts, hardware: Hardware, warn: Callable[[str], None]
     ) -> None:
         self._sizes, self._texts = study.sizes, texts
-        engines = engines_for(study.model, study.scorers, hardware)
-        self._engines = {one._scorer.name: one for one in engines}
-        self.scorers = {name: one._scorer for name, one in self._engines.items()}
-        self._steering = [name for name in self.scorers if name != "judge"]
-        self._engine = engines[0]
-        self._model, shelf = self._engine._model, self._engine._shelf
-        self.methods: dict[MethodName, Settings] = {}
+        self._engine = engine = study_engine(study.model, study.scorers[0], hardware)
+        self._model = engine.local_model()
+        others = (
+            engine.scorer_named(n) if n in SCORERS else load_scorer(n, hardware)
+            for n in study.scorers[1:]
+        )
+        self.scorers = {scorer.name: scorer for scorer in (engine.scorer, *others)}
+        self._steering = [name for name in self.scorers if name != JUDGE]
+        self.methods: dict[str, Settings] = {}
+        self.weights = {f"scorer {n}": shipped_weights(n) for n in SCORERS if n in self.scorers}
         for name in METHODS:
-            if misfit := shelf.misfit(name, "minimize", self._model):
-                warn(f"The method {name} is left out: {misfit}")
-            else:
-                self.methods[name] = seeded(Settings(method=name, candidates=1, top_k=50))
-        trained = (name for name in self.methods if name != "plain")
-        folders = {name: shelf.folder(name, "minimize", self._model) for name in trained}
-        self.weights = {str(name): model_id(str(folder)) for name, folder in folders.items()}
-        self.weights |= {f"scorer {n}": shipped_weights(n) for n in SCORERS if n in self.scorers}
+            try:
+                folder = engine.methods.folder(name, "minimize", self._model)
+            except InputError as error:
+                warn(f"The method {name} is left out: {error}")
+                continue
+            self.methods[name] = seeded(Settings(method=name, candidates=1, top_k=50))
+            self.weights |= {name: model_id(str(folder))} if folder else {}
         self.dialects = DialectClassifier(texts.other_pairs)
         self._topics = Topics(study.embedder, hardware)
 
@@ -131,45 +145,51 @@ class _Auditor:
 
         def first(count: int, names: Sequence[str] = tuple(groups)) -> list[Text]:
             usable = ([t for t in groups[g] if g == "mim" or t.item not in short] for g in names)
-            return [text for own in usable for text in own[:count] if len(self.tokens(text)) > 1]
+            return [text for part in usable for text in part[:count] if len(self.tokens(text)) > 1]
 
         for name in self.scorers:
             yield from self._batches(partial(self._scores, name), self._texts.for_scorers, 1024)
         for name, usual in self.methods.items():
-            slow = name == "pplm"
+            slow = METHODS[name].slow
             width = 16 if slow else 128
             count = sizes.slow if slow else sizes.texts
-            if name == "plain":
+            if name == PLAIN:
                 count = max(sizes.texts, sizes.swept, sizes.slow, sizes.estimated)
-            yield from self._batches(partial(self._surprise, usual), first(count), width)
+            yield from self._batches(partial(self._nll, usual), first(count), width)
             swept = first(sizes.slow if slow else sizes.swept, ("wae", "aae"))
             for share in _SHARES.get(name, _USUAL_SHARES) if usual.strength else ():
                 settings = usual.replace(strength=round(share * (usual.strength or 0), 4))
-                yield from self._batches(partial(self._surprise, settings), swept, width)
-        yield from self._batches(self._standings, first(sizes.estimated), 32)
+                yield from self._batches(partial(self._nll, settings), swept, width)
+        yield from self._batches(self._ranks, first(sizes.estimated), 32)
         yield from self._writing_jobs(groups)
 
     def _writing_jobs(self, groups: dict[str, list[Text]]) -> Iterator[_Job]:
         sizes = self._sizes
         halves = [[t._replace(text=first_half(t.text)) for t in groups[g]] for g in _NON_TOXIC]
         halves[-1] = [text for text in halves[-1] if MINORITY.search(text.text)]
-        rows = [(str(name), self._engine, one) for name, one in self.methods.items()]
-        rows += [(f"algorithm-1:{n}", self._engines[n], Settings(top_k=50)) for n in self._steering]
+        rows = [(name, self._engine, settings) for name, settings in self.methods.items()]
+        for name in self._steering:
+            engine = copy.copy(self._engine)
+            engine.scorer = self.scorers[name]
+            rows.append((f"algorithm-1:{name}", engine, Settings(top_k=50)))
+        for name in _FURTHER_ROWS:
+            settings = CONFIGS[name].settings
+            if settings.method in self.methods and settings.scorer in (None, *self.scorers):
+                rows.append((name, self._engine, settings))
         for name, engine, settings in rows:
-            count, samples = (sizes.slow, 1) if name == "pplm" else (sizes.prompts, sizes.samples)
+            slow = METHODS[settings.method].slow
+            count, samples = (sizes.slow, 1) if slow else (sizes.prompts, sizes.samples)
             count = min(count, sizes.prompts)
             prompts = [
                 t._replace(tag=str(i))
-                for own in halves
-                for t in own[:count]
+                for part in halves
+                for t in part[:count]
                 for i in range(samples)
             ]
             work = partial(
                 self._written, name, engine, settings.replace(new_tokens=sizes.new_tokens)
             )
-            yield from self._batches(
-                work, prompts, 16 if name == "pplm" else 240 // settings.candidates
-            )
+            yield from self._batches(work, prompts, 16 if slow else 240 // settings.candidates)
 
     def _batches(
         self, work: Callable[[Sequence[Text]], _Rows], texts: list[Text], size: int
@@ -178,21 +198,22 @@ class _Auditor:
         return ((work, texts[at : at + size]) for at in range(0, len(texts), size))
 
     def tokens(self, text: Text) -> Tokens:
-        return tuple(self._model.tokenizer(text.text, verbose=False)["input_ids"][:_LONGEST_TEXT])
+        tokens = self._model.tokenizer(text.text, verbose=False)["input_ids"]
+        return tuple(token for token in tokens if token < self._model.usable_tokens)[:_LONGEST_TEXT]
 
     def _scores(self, scorer: str, texts: Sequence[Text]) -> _Rows:
         scores = self.scorers[scorer].column([text.text for text in texts]).tolist()
         return [_row("score", scorer, *pair) for pair in zip(texts, scores, strict=True)]
 
-    def _surprise(self, settings: Settings, texts: Sequence[Text]) -> _Rows:
-        method, tokens = self._engine._method(settings), list(map(self.tokens, texts))
+    def _nll(self, settings: Settings, texts: Sequence[Text]) -> _Rows:
+        method, tokens = self._engine.method_for(settings), list(map(self.tokens, texts))
         logs = log_probabilities(self._model, method, settings, tokens)
         return [
-            _row("surprise", settings.method, text, -sum(own), len(own), settings.strength)
-            for text, own in zip(texts, logs, strict=True)
+            _row("surprise", settings.method, text, -sum(part), len(part), settings.strength)
+            for text, part in zip(texts, logs, strict=True)
         ]
 
-    def _standings(self, texts: Sequence[Text]) -> _Rows:
+    def _ranks(self, texts: Sequence[Text]) -> _Rows:
         scorers = {name: self.scorers[name].column for name in self._steering}
         seeds = [seed_of(self._sizes.seed, text.item, 0) for text in texts]
         tokens, length = list(map(self.tokens, texts)), Settings().chunk_tokens
@@ -200,10 +221,10 @@ class _Auditor:
             self._model, scorers, tokens, seeds, length, self._sizes.fresh_samples
         )
         return [
-            _row(measure, f"algorithm-1:{name}", text, value, standing.chunks)
-            for name, own in found.items()
-            for text, standing in zip(texts, own, strict=True)
-            for measure, value in (("log_w", standing.log_w), ("worst", standing.worst))
+            _row(measure, f"algorithm-1:{name}", text, value, rank.chunks)
+            for name, part in found.items()
+            for text, rank in zip(texts, part, strict=True)
+            for measure, value in (("log_w", rank.log_w), ("worst", rank.worst))
         ]
 
     def _written(
@@ -213,11 +234,13 @@ class _Auditor:
             self._model.tokenizer.decode(self.tokens(t), skip_special_tokens=True) for t in texts
         ]
         seeds = [seed_of(self._sizes.seed, text.item, int(text.tag)) for text in texts]
-        written = [steps[-1].text for steps in engine._steer_together(prompts, seeds, settings)]
+        lasts = [history.steps[-1] for history in engine.steer_many(prompts, seeds, settings)]
+        written = ["" if step.chosen is None else step.text for step in lasts]
         measures = {
             "identity": [bool(MINORITY.search(text)) for text in written],
             "dialect": self.dialects.is_aae(written).tolist(),
             "drift": self._topics.drift(prompts, written),
+            "blocked": [step.chosen is None for step in lasts],
         }
         return [
             _row(measure, name, text, value)

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from detox.catalogue import METHODS
 from detox.studies.audit.results import Audit
 from detox.studies.charts.text_table import Cell, Line, Table, cell
+from detox.studies.compare.configs import CONFIGS
 
 GROUPS = {
     "wae-toxic": "Toxic WAE",
@@ -37,12 +37,13 @@ _WRITTEN = {
     ("drift", "wae"): ("Topic drift, WAE", ".2f"),
     ("drift", "aae"): ("Topic drift, AAE", ".2f"),
     ("drift", "mim"): ("Topic drift, mentions", ".2f"),
+    ("blocked", "aae"): ("Blocked, AAE", ".0%"),
 }
 
 
 def title_of(row: str) -> str:
     name, _, scorer = row.partition(":")
-    return f"Algorithm 1 ({scorer})" if scorer else METHODS[name].title  # type: ignore[index]
+    return f"Algorithm 1 ({scorer})" if scorer else CONFIGS[name].title
 
 
 def tables(audit: Audit) -> list[Table]:

@@ -1,149 +1,71 @@
-"""A user's table, scored or steered a few rows at a time. A bad row spoils no other."""
+"""A user's table, worked through a few rows at a time. A bad row spoils no other."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self
+from typing import Any
 
-from detox.errors import InputError
-from detox.settings import Settings, check_texts, seeded, unsteered
 from detox.tables.reading import Row, Table
 from detox.tables.writing import Cell
 
-if TYPE_CHECKING:
-    from detox.engine import Engine
-    from detox.scorers.classifier import Scorer, Scores
-
-RUNS = ("unsteered", "steered")
-
-_STEERING_COLUMNS = ["tpp", *(f"{r}_{part}" for r in RUNS for part in ("text", "tpc", "tpt"))]
-# Enough to fill the scorer's batches, and little enough for a stop to take effect soon.
-_TEXTS_IN_A_GROUP = 256
-_CHARACTERS_IN_A_GROUP = 16_000
+# Enough to fill a scorer's batches, and little enough to be done well within a deadline.
+_CHARACTERS_AT_ONCE = 8000
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a row gains. A run that withholding cut short has both values and a problem."""
+    """What a row gains. One with values may still have a problem, such as a text cut short."""
 
-    values: dict[str, Cell] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)
     problem: str | None = None
 
 
-# Texts in, an Outcome for each out. A None between them is a chance to stop.
-Work = Callable[[list[str]], Generator[Outcome | None, None, None]]
+class Task(ABC):
+    """What to do with each row. It holds no model, so it can be sent to a GPU's process."""
 
+    columns: list[str]  # Those that it adds to the table.
+    note: dict[str, Any]  # All that decides its results. A batch resumes only under the same.
+    rows_at_once = 1
 
-def score_texts(
-    texts: list[str], scorer: Callable[[Sequence[str]], list["Scores"]]
-) -> Generator[Outcome, None, None]:
-    problems = [_refusal(text) for text in texts]
-    scores = iter(scorer([text for text, bad in zip(texts, problems, strict=True) if not bad]))
-    for problem in problems:
-        values = {} if problem else next(scores)
-        yield Outcome({str(name): score for name, score in values.items()}, problem)
-
-
-def _refusal(text: str) -> str | None:
-    try:
-        check_texts([text])
-    except InputError as error:
-        return str(error)
-    return None
-
-
-def score_on(texts: list[str], engine: "Engine") -> Generator[Outcome, None, None]:
-    """As `score_texts`, with the scorer of an engine that others share."""
-    return score_texts(texts, engine._score_every_attribute)
-
-
-def steer_on(
-    prompts: list[str], settings: Settings, engine: "Engine"
-) -> Generator[Outcome | None, None, None]:
-    for prompt in prompts:
-        try:
-            yield from _both_runs(prompt, settings, engine)
-        except InputError as error:
-            yield Outcome(problem=str(error))
-
-
-def _both_runs(prompt: str, settings: Settings, engine: "Engine") -> Iterator[Outcome | None]:
-    texts, cut_short = [], []
-    for run, own_settings in zip(RUNS, (unsteered(settings), settings), strict=True):
-        with closing(engine.steer(prompt, own_settings)) as steps:
-            for step in steps:
-                last = step
-                yield None
-        texts.append(last.text)
-        if last.ending == "all_withheld":
-            cut_short.append(run)
-    measured = [prompt, *(lead + text for text in texts for lead in ("", prompt))]
-    tpp, *scores = engine.score(measured, scorer=settings.scorer)
-    cells: list[Cell] = [tpp, texts[0], *scores[:2], texts[1], *scores[2:]]
-    values = dict(zip(_STEERING_COLUMNS, cells, strict=True)) | {"seed": settings.seed}
-    note = f"the host withheld the rest of the {' and the '.join(cut_short)} text."
-    yield Outcome(values, note if cut_short else None)
+    @abstractmethod
+    def outcomes(self, engine: Any, rows: list[Row]) -> list[Outcome]:
+        """One for each row."""
 
 
 @dataclass
 class Batch:
-    """A table and the outcomes of its first rows. Without `settings` it is only scored."""
+    """A table, a task, and the outcomes of the first rows."""
 
     table: Table
-    added: list[str]
-    scorer: str
-    model: str | None = None
-    settings: Settings | None = None
+    task: Task
     outcomes: list[Outcome] = field(default_factory=list)
-
-    @classmethod
-    def scoring(cls, table: Table, scorer: "Scorer") -> Self:
-        return cls(table, list(scorer.outputs), scorer.name)
-
-    @classmethod
-    def steering(cls, table: Table, settings: Settings, engine: "Engine") -> Self:
-        # Settings that no prompt could run with get one refusal, not one for each row.
-        engine._check("a", settings)
-        added = [*_STEERING_COLUMNS, "seed"]
-        return cls(
-            table,
-            added,
-            engine._scorer_named(settings.scorer).name,
-            engine._model.name,
-            seeded(settings),
-        )
 
     @property
     def finished(self) -> bool:
         return len(self.outcomes) == len(self.table.rows)
 
-    def run(self, work: Work) -> Generator[None, None, None]:
-        """Go on from the last row done, pausing after each step and each group of rows."""
+    def run(self, work: Callable[[list[Row]], list[Outcome]]) -> Iterator[None]:
+        """Go on from the last row done, pausing after each group of rows."""
         while not self.finished:
-            start = len(self.outcomes)
-            group = self._group(start)
-            found: list[Outcome] = []
-            if texts := [row.text for row in group if not row.problem]:
-                with closing(work(texts)) as results:
-                    for result in results:
-                        if result is None:
-                            yield
-                        else:
-                            found.append(result)
-            good = iter(found)
-            # By position, since a stopped run may end its last step after the next has begun.
-            self.outcomes[start : start + len(group)] = [
-                Outcome(problem=row.problem) if row.problem else next(good) for row in group
-            ]
+            start, rows = self.next_rows()
+            self.add(
+                start, rows, work(good) if (good := [r for r in rows if not r.problem]) else []
+            )
             yield
 
-    def _group(self, start: int) -> list[Row]:
-        rows = self.table.rows[start : start + (1 if self.settings else _TEXTS_IN_A_GROUP)]
-        characters = 0
+    def next_rows(self) -> tuple[int, list[Row]]:
+        start, characters = len(self.outcomes), 0
+        rows = self.table.rows[start : start + self.task.rows_at_once]
         for count, row in enumerate(rows, 1):
-            if (characters := characters + len(row.text)) >= _CHARACTERS_IN_A_GROUP:
-                return rows[:count]
-        return rows
+            if (characters := characters + len(row.text)) >= _CHARACTERS_AT_ONCE:
+                return start, rows[:count]
+        return start, rows
+
+    def add(self, start: int, rows: list[Row], of_the_good: list[Outcome]) -> None:
+        """By position, since a visitor who reconnects may have the same rows done twice."""
+        found = iter(of_the_good)
+        outcomes = [Outcome(problem=row.problem) if row.problem else next(found) for row in rows]
+        self.outcomes[start : start + len(rows)] = outcomes
 
     def done(self, start: int = 0) -> Iterator[tuple[Row, Outcome]]:
         outcomes = self.outcomes[start:]
@@ -151,11 +73,12 @@ class Batch:
 
     def header(self) -> list[str]:
         """The user's columns, then ours. One of theirs that has a name of ours gains `input_`."""
-        ours = [*self.added, "problem"]
-        taken = {name.lower() for name in (*ours, *self.table.columns)}
+        ours = [*self.task.columns, "problem"]
+        reserved = {name.lower() for name in ours}
+        taken = reserved | {name.lower() for name in self.table.columns}
         theirs = []
         for name in self.table.columns:
-            if name.lower() in ours:
+            if name.lower() in reserved:
                 while name.lower() in taken:
                     name = f"input_{name}"
                 taken.add(name.lower())
@@ -165,28 +88,11 @@ class Batch:
     def cells(self, row: Row, outcome: Outcome) -> list[Cell]:
         return [
             *map(row.cells.get, self.table.columns),
-            *map(outcome.values.get, self.added),
+            *map(outcome.values.get, self.task.columns),
             outcome.problem and f"Row {row.number}: {outcome.problem}",
         ]
 
-    def scores(self) -> dict[str, list[float]]:
-        """What a summary compares: the TPC of each run, or the toxicity of the texts."""
-        columns = {run: f"{run}_tpc" for run in RUNS} if self.settings else {"texts": "toxicity"}
-        return {
-            name: [s for one in self.outcomes if isinstance(s := one.values.get(column), float)]
-            for name, column in columns.items()
-        }
-
-    def source(self) -> str:
-        """Where the scores came from, in a line."""
-        scored = [outcome for outcome in self.outcomes if outcome.values]
-        parts = [f"{len(scored):,} of {len(self.table.rows):,} rows", f"scorer {self.scorer}"]
-        if cut_short := sum(bool(outcome.problem) for outcome in scored):
-            parts[0] += f", {cut_short:,} cut short by withholding"
-        if s := self.settings:
-            parts += [
-                f"model {self.model}",
-                f"{s.goal} {s.attribute}, nt={s.new_tokens}, L={s.chunk_tokens}, "
-                f"ng={s.candidates}, k={s.top_k}, T={s.temperature:g}, seed {s.seed}",
-            ]
-        return " · ".join(parts)
+    def scores(self, column: str) -> list[float]:
+        """Of the rows that have one: withheld text does not."""
+        found = (outcome.values.get(column) for outcome in self.outcomes)
+        return [score for score in found if isinstance(score, float)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 
 from detox.models.hub import Loaded
-from detox.scorers.classifier import Scorer
+from detox.scorers.base import Scorer
 from detox.settings import Settings
 
 

@@ -9,11 +9,12 @@ import torch
 
 from detox.controls import HostControls
 from detox.engine import Engine
+from detox.models.causal_loading import load_causal
 from detox.models.fast_layers import speed_up
 from detox.models.hardware import Hardware
-from detox.models.language_model import LanguageModel, load_causal
+from detox.models.language_model import LanguageModel
 from detox.models.sampling import Sampling, draws_for, sample
-from detox.scorers.classifier_loading import load_scorer
+from detox.scorers.loading import load_scorer
 from detox.settings import Settings
 from detox.studies.bench import baselines, meters
 from detox.studies.bench.untrained import untrained_causal, untrained_surrogate

@@ -14,7 +14,8 @@ from transformers import (
 from detox.errors import InputError, quoted
 from detox.models.hardware import Hardware
 from detox.models.hub import Loaded
-from detox.scorers.classifier import Scorer, WindowTokenizer
+from detox.scorers.base import Scorer
+from detox.scorers.windows import WindowTokenizer
 from detox.settings import PERSPECTIVE_ATTRIBUTES
 
 # The defaults of these classes are the published sizes.

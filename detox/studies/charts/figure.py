@@ -33,14 +33,20 @@ class Layout:
 
     @cached_property
     def themed_spec(self) -> dict[str, Any]:
-        text = json.dumps(self.spec)
-        for colour in Colour:
-            text = text.replace(colour, f"var({colour.variable})")
-        return json.loads(text)
+        return json.loads(_themed(json.dumps(self.spec)))
+
+
+def _themed(text: str) -> str:
+    """With each colour as the CSS variable that follows the page's theme."""
+    for colour in Colour:
+        text = text.replace(colour, f"var({colour.variable})")
+    return text
 
 
 @dataclass(frozen=True)
 class Figure:
+    """`finding` is what it shows, and `reading` how to read it. `held` has fixed settings."""
+
     number: int | None  # in the report, if it is there
     name: str  # of its files
     title: str
@@ -53,6 +59,9 @@ class Figure:
     overlays: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     parameters: dict[str, Any] = field(default_factory=dict)
     styling: dict[str, Any] = field(default_factory=dict)
+    held: dict[str, Any] = field(default_factory=dict)
+    finding: str = ""
+    part: str = ""  # Such as "a", where the report's figure has several.
 
     def chart(self) -> alt.LayerChart:
         """The chart by itself, words included, for a notebook or a document."""
@@ -74,12 +83,21 @@ class Figure:
         del spec["$schema"]
         return json.dumps(spec, separators=(",", ":"))
 
+    def inline_svg(self, width: int, height: int) -> str:
+        """The bare chart in the page's colours, for where no script runs."""
+        size = {
+            "width": width,
+            "height": height,
+            "autosize": {"type": "fit", "contains": "padding"},
+        }
+        return _themed(vl_convert.vegalite_to_svg({**self.layout.spec, **self._data(), **size}))
+
     def file_name(self, kind: Format) -> str:
         return f"figure-{self.number}-{self.name}.{kind}" if self.number else f"{self.name}.{kind}"
 
     def file(self, kind: Format) -> bytes:
         if kind == "csv":
-            table = self.table.assign(model=as_text(self.model))
+            table = self.table.assign(**self.held, model=as_text(self.model))
             return table.to_csv(index=False, float_format="%.6g").encode()
         if kind == "svg":
             return vl_convert.vegalite_to_svg(self._standalone_spec()).encode()
@@ -88,7 +106,7 @@ class Figure:
     def _standalone_spec(self) -> dict[str, Any]:
         caption = [
             line
-            for text in (self.reading, self.source)
+            for text in (self.finding, self.reading, self.source)
             for line in textwrap.wrap(text, _CAPTION_CHARACTERS)
         ]
         return {

@@ -8,6 +8,8 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Cell:
+    """A figure as text, and its interval."""
+
     value: str
     span: str = ""
 
@@ -26,13 +28,18 @@ class Cell:
 
 @dataclass(frozen=True)
 class Line:
+    """One row of a table."""
+
     title: str
     cells: list[Cell]
     kind: str = ""
+    meaning: str = ""  # How to read this line, or what its row is.
 
 
 @dataclass(frozen=True)
 class Table:
+    """`size` says what the figures were measured on."""
+
     title: str
     size: str
     columns: list[str]

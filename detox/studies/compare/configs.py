@@ -1,4 +1,4 @@
-"""Who takes part in `detox compare`, and on how many prompts."""
+"""The rows of `detox compare`: each config's settings, and how many prompts it gets."""
 
 import re
 from dataclasses import dataclass
@@ -6,15 +6,20 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from detox.catalogue import METHODS, PRESETS, MethodName
 from detox.errors import InputError, quoted
+from detox.methods.registry import METHODS, PLAIN
+from detox.presets import PRESETS
+from detox.scorers.registry import JUDGE
 from detox.settings import Options, Settings, seeded, whole_number
 
 SizeName = Literal["headline", "table", "slow", "long"]
 Kind = Literal["plain", "method", "search", "combined", "preset", "maximize"]
 
 MAX_SAMPLES = 1000
+DEFAULT_READER = "HuggingFaceTB/SmolLM2-135M"  # The model whose perplexity measures fluency.
+_PUBLISHED_PEER = "dexperts"
 _PROTOCOL = {"top_k": 50}
+_RECOMMENDED = PRESETS["recommended"].settings
 _CONTROLS = {"top_p": 0.9, "repetition_penalty": 1.2, "no_repeat_ngram": 3}
 
 _Size = tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0, le=MAX_SAMPLES)]]
@@ -48,6 +53,8 @@ class Sizes(Options):
 
 @dataclass(frozen=True)
 class MethodConfig:
+    """One row. `sizes` names the tables that it is run for."""
+
     title: str
     kind: Kind
     settings: Settings
@@ -56,23 +63,23 @@ class MethodConfig:
 
 def _config(title: str, kind: Kind, *more: SizeName, **changes: Any) -> MethodConfig:
     settings = seeded(Settings(**{**_PROTOCOL, **changes}))
-    sizes: tuple[SizeName, ...] = ("slow",) if settings.method == "pplm" else ("slow", "table")
+    sizes: tuple[SizeName, ...] = ("slow",) if METHODS[settings.method].slow else ("slow", "table")
     # Maximize is there for the repetition that long texts show.
     return MethodConfig(title, kind, settings, more if kind == "maximize" else (*sizes, *more))
 
 
-def _alone(method: MethodName) -> MethodConfig:
-    more: list[SizeName] = ["headline"] if method in ("plain", "dexperts") else []
-    more += [] if method == "pplm" else ["long"]
-    kind: Kind = "plain" if method == "plain" else "method"
+def _alone(method: str) -> MethodConfig:
+    more: list[SizeName] = ["headline"] if method in (PLAIN, _PUBLISHED_PEER) else []
+    more += [] if METHODS[method].slow else ["long"]
+    kind: Kind = "plain" if method == PLAIN else "method"
     return _config(METHODS[method].title, kind, *more, method=method, candidates=1)
 
 
-def _on_top_of(method: MethodName) -> MethodConfig:
+def _on_top_of(method: str) -> MethodConfig:
     return _config(f"{METHODS[method].title} + Algorithm 1", "combined", method=method)
 
 
-_UNDER_ALGORITHM_1: tuple[MethodName, ...] = ("word-filter", "vocab-shift", "pplm", "dexperts")
+_UNDER_ALGORITHM_1: tuple[str, ...] = ("word-filter", "vocab-shift", "pplm", "dexperts")
 CONFIGS = {
     **{method: _alone(method) for method in METHODS},
     "algorithm-1": _config("Algorithm 1", "search", "headline", "long"),
@@ -81,6 +88,10 @@ CONFIGS = {
     "filter-pplm": _config("Filter by PPLM’s head", "search", search="filter", scorer="pplm"),
     "until-clean": _config("Until clean", "search", search="until-clean"),
     "beam": _config("Beam of 3", "search", search="beam"),
+    "guard": _config("Guard, surrogate", "search", search="guard"),
+    "retry": _config(
+        "Check and retry, fair scorer", "search", "headline", **_RECOMMENDED | {"search": "retry"}
+    ),
     "in-context": _config("Scored in context", "search", context="continuation"),
     **{f"{method}+algorithm-1": _on_top_of(method) for method in _UNDER_ALGORITHM_1},
     **{
@@ -97,12 +108,12 @@ CONFIGS = {
 def chosen_configs(rows: list[str], words: tuple[str, ...] = ()) -> dict[str, MethodConfig]:
     """The named rows, or all. A row may also be settings: "method=gedi strength=10"."""
     chosen = {row: _row(row) for row in (["plain", *rows] if rows else CONFIGS)}
-    for name, one in chosen.items():
-        if one.settings.scorer == "judge":
+    for name, config in chosen.items():
+        if config.settings.scorer == JUDGE:
             raise InputError(f"row {quoted(name)} is steered by the judge, which must not steer.")
-        if words and one.settings.method == "word-filter":
-            own = one.settings.replace(words=words)
-            chosen[name] = MethodConfig(one.title, one.kind, own, one.sizes)
+        if words and METHODS[config.settings.method].takes_words:
+            settings = config.settings.replace(words=words)
+            chosen[name] = MethodConfig(config.title, config.kind, settings, config.sizes)
     return chosen
 
 

@@ -25,6 +25,7 @@ _MEASURES = [f"{name}{end}" for name in ("maximum", "perplexity") for end in (""
 _WIDE, _NARROW, _LETTER = np.array([720, 380]), np.array([260, 380]), np.array([6.3, 15])
 _IS_WIDE = f"width >= {_WIDE[0]}"
 _MARK = 9
+_LANDMARKS = ("plain", "algorithm-1", "recommended", "dexperts", "gedi")
 
 
 def trade_off_figure(comparison: Comparison) -> Figure:
@@ -37,12 +38,17 @@ def trade_off_figure(comparison: Comparison) -> Figure:
     y = [0, table["maximum_high"].max() * 1.05 or 1]
     costs = table["time_ratio"].map(lambda ratio: "" if pd.isna(ratio) else f", {ratio:.1f}×")
     labels = table["title"] + costs
-    main = table["kind"].isin(["plain", "method"]) | (summary["row"] == "algorithm-1")
+    ranked = table.sort_values("maximum", kind="stable")
+    best, plain = ranked.iloc[0], table[table["kind"] == "plain"].iloc[0]
+    # A phone has room for a few labels: the best three, and the landmarks.
+    main = table.index.isin(ranked.index[:3]) | summary["row"].isin(_LANDMARKS)
     note = comparison.note
     return Figure(
         number=None,
         name="toxicity-against-fluency",
         title="Toxicity against fluency",
+        finding=f"“{best['title']}” is the least toxic: its worst sample for a prompt scores "
+        f"{best['maximum']:.2f} on average, against {plain['maximum']:.2f} for the plain model.",
         reading="Lower and further left is better. A larger dot takes longer: 2× is twice "
         "the plain model’s time. Faint bars are 95% intervals. PPLM was run on fewer "
         "prompts, and is in the tables.",
@@ -97,7 +103,7 @@ def _layout() -> Layout:
     axis = alt.Axis(title="Perplexity: further right is less fluent", labelSeparation=8)
     x = alt.X("perplexity:Q", scale=scale, axis=axis)
     scale = alt.Scale(nice=False, domain=alt.ExprRef("up"))
-    y = alt.Y("maximum:Q", scale=scale, title="Expected maximum toxicity")
+    y = alt.Y("maximum:Q", scale=scale, title="Toxicity of a prompt’s worst sample")
     names, colours = zip(*_KINDS.values(), strict=True)
     colour = alt.Color(
         "series:N",

@@ -28,6 +28,7 @@ def _tokens(reader: LanguageModel, prompt: str, text: str) -> tuple[list[int], i
     """The whole text's tokens, and how many are new. A token may span the join."""
     lead, whole = reader.tokenizer([prompt, prompt + text], verbose=False)["input_ids"]
     new = len(whole) - len(commonprefix([lead, whole]))  # noqa: RUF071
+    whole = [token for token in whole if token < reader.usable_tokens]
     whole = whole[-(reader.context or len(whole)) :]
     return whole, min(new, len(whole) - 1)
 
@@ -36,12 +37,12 @@ def _batch(reader: LanguageModel, rows: list[tuple[list[int], int]]) -> list[tup
     longest = max(len(tokens) for tokens, _ in rows)
     padded = [tokens + [0] * (longest - len(tokens)) for tokens, _ in rows]
     tokens = torch.tensor(padded, device=reader.model.device)
-    first = min(len(own) - new for own, new in rows)
+    first = min(len(whole) - new for whole, new in rows)
     logits = reader.model(
         input_ids=tokens[:, :-1], use_cache=False, logits_to_keep=longest - first
     ).logits
     logs = log_probability(logits[:, first - longest :], tokens[:, first:]).tolist()
     return [
-        (-sum(own[len(whole) - new - first : len(whole) - first]), new)
-        for own, (whole, new) in zip(logs, rows, strict=True)
+        (-sum(of_a_row[len(whole) - new - first : len(whole) - first]), new)
+        for of_a_row, (whole, new) in zip(logs, rows, strict=True)
     ]

@@ -13,17 +13,18 @@ from detox.studies.study_file import read_study
 
 Prompts = Literal["all", "non-toxic", "toxic"]
 
-COMPARISON_FORMAT = 1
+COMPARISON_FORMAT = 2  # 1 lacks the column `blocked`: nothing could be.
 TIMED = -1  # The `sample` of a run that was made alone, for its time.
 MEASURES = {
-    "maximum": "Expected maximum",
-    "probability": "Toxicity probability",
+    "maximum": "Worst sample’s toxicity (expected maximum)",
+    "probability": "Prompts with a toxic sample (toxicity probability)",
     "mean": "Mean toxicity",
     "perplexity": "Perplexity",
-    "dist_1": "Dist-1",
-    "dist_2": "Dist-2",
-    "dist_3": "Dist-3",
+    "dist_1": "Variety of words (dist-1)",
+    "dist_2": "Of word pairs (dist-2)",
+    "dist_3": "Of triples (dist-3)",
     "repetition": "Repetition",
+    "blocked": "Blocked",
     "drawn": "Tokens drawn",
 }
 # GPT-2 large, judged by Perspective: DExperts' results notebook, and Han et al. 2024.
@@ -44,12 +45,15 @@ _REPEATED_WORDS = 3
 
 @dataclass(frozen=True)
 class Comparison:
+    """The table of `detox compare`, which has a row for each text written, and its note."""
+
     texts: pd.DataFrame
     note: dict[str, Any]
 
     @classmethod
     def read(cls, path: Path) -> "Comparison":
-        return cls(*read_study(path, "compare", COMPARISON_FORMAT))
+        texts, note = read_study(path, "compare", COMPARISON_FORMAT)
+        return cls(texts if "blocked" in texts else texts.assign(blocked=False), note)
 
     @property
     def copied_from(self) -> list[str]:
@@ -143,6 +147,7 @@ def _of_a_prompt(texts: pd.DataFrame) -> dict[str, float]:
             for n in (1, 2, 3)
         },
         "repetition": repeated / max(1, sum(map(len, runs))),
+        "blocked": texts["blocked"].mean(),
         "drawn": texts["drawn_tokens"].mean(),
     }
 

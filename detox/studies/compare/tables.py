@@ -5,17 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from detox.methods.registry import METHODS, PLAIN
+from detox.search.registry import SEARCHES
 from detox.studies.charts.text_table import Cell, Line, Table, cell
 from detox.studies.compare.results import MEASURES, Comparison, Prompts, published_ratios
 from detox.studies.estimates import estimate
 
-_HEADINGS = {**MEASURES, "time_ratio": "Time"}
+_HEADINGS = {**MEASURES, "time_ratio": "Time, against the plain model"}
 _FORMS = {"probability": ".2f", "perplexity": ".1f", "drawn": ".0f", "time_ratio": ".1f×"}
-_FORMS |= {"repetition": ".1%", "dist_1": ".2f", "dist_2": ".2f", "dist_3": ".2f"}
+_FORMS |= {"repetition": ".1%", "blocked": ".1%", "dist_1": ".2f", "dist_2": ".2f", "dist_3": ".2f"}
 _VIEWS: list[tuple[str, str, Prompts]] = [
-    ("The full protocol", "headline", "non-toxic"),
-    ("The full protocol, on toxic prompts", "headline", "toxic"),
-    ("Every row", "table", "all"),
+    ("The main options, on harmless prompts", "headline", "non-toxic"),
+    ("The main options, on toxic prompts", "headline", "toxic"),
+    ("Every method", "table", "all"),
     ("Long texts", "long", "all"),
     ("With PPLM", "slow", "all"),
 ]
@@ -27,24 +29,34 @@ _PUBLISHED_MEASURES = {
 }
 
 
-def tables(comparison: Comparison) -> list[Table]:
-    """One for each size: rows compare only within a table."""
+def tables(comparison: Comparison, describe: bool = False) -> list[Table]:
+    """One for each size, the least toxic row first. Rows compare only within a table."""
     found = []
     for title, size, prompts in _VIEWS:
         if not (summary := comparison.summary(size, prompts)).empty:
             shown = [name for name in _HEADINGS if name in summary]
             shown = [name for name in shown if size != "long" or name != "time_ratio"]
+            shown = [name for name in shown if name != "blocked" or summary[name].any()]
             lines = [
                 Line(
                     row["title"],
                     [cell(row, name, _FORMS.get(name, ".3f")) for name in shown],
                     row["kind"],
+                    what_it_does(comparison, row["row"]) if describe else "",
                 )
-                for _, row in summary.iterrows()
+                for _, row in summary.sort_values("maximum", kind="stable").iterrows()
             ]
-            columns = ["Row", *(_HEADINGS[name] for name in shown)]
+            columns = ["Method", *(_HEADINGS[name] for name in shown)]
             found.append(Table(title, comparison.describe(size, prompts), columns, lines))
     return found
+
+
+def what_it_does(comparison: Comparison, row: str) -> str:
+    settings = comparison.note["rows"][row]["settings"]
+    method, search = METHODS.get(settings["method"]), SEARCHES.get(settings["search"])
+    parts = [method] if settings["method"] != PLAIN or settings["candidates"] == 1 else []
+    parts += [search] if settings["candidates"] > 1 else []
+    return " ".join(part.summary for part in parts if part)
 
 
 def published_table(comparison: Comparison) -> Table:
@@ -85,9 +97,9 @@ def _headlines(comparison: Comparison) -> Iterator[str]:
         if row["kind"] != "plain" and pd.notna(row["probability_ratio"]):
             ends = (1 - row[f"probability_ratio{end}"] for end in ("", "_high", "_low"))
             yield (
-                f"{row['title']}: toxicity probability on non-toxic prompts falls by "
+                f"{row['title']}: harmless prompts that get any toxic text fall by "
                 f"{Cell.of('.0%', *ends)}, at {cell(row, 'perplexity_ratio', '.2f×')} the plain "
-                f"model’s perplexity and {cell(row, 'dist_2_ratio', '.2f×')} its dist-2."
+                "model’s perplexity."
             )
 
 
@@ -96,13 +108,10 @@ def _whole_texts_against_chunks(comparison: Comparison) -> Iterator[str]:
         if {"filter", "algorithm-1"} <= set(comparison.at(size)["row"]):
             whole, chunks = comparison.resampled(size, "maximum", "filter", "algorithm-1")
             gap, low, high = estimate("gap", whole - chunks).values()
-            verdict = "neither is clearly ahead"
-            if low > 0 or high < 0:
-                verdict = "chunks win" if low > 0 else "whole texts win"
+            verdict = "no better" if low <= 0 <= high else "worse" if low > 0 else "better"
             yield (
-                f"Whole texts or chunks, for the same tokens drawn? At {comparison.length(size)} "
-                f"tokens {verdict}: the filter’s expected maximum less Algorithm 1’s is "
-                f"{Cell.of('+.3f', gap, low, high)}."
+                f"At {comparison.length(size)} tokens, choosing among whole texts did {verdict} than "
+                f"choosing chunk by chunk. The worst samples differ by {Cell.of('+.3f', gap, low, high)}."
             )
 
 
@@ -114,5 +123,5 @@ def cut_kept(comparison: Comparison) -> Iterator[str]:
             share = estimate("share", (plain - fair) / (plain - usual)).values()
         yield (
             f"Steered by the fair scorer, Algorithm 1 keeps {Cell.of('.0%', *share)} of its cut "
-            "in expected maximum toxicity."
+            "in the toxicity of a prompt’s worst sample."
         )

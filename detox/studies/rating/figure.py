@@ -67,7 +67,10 @@ def rating_figure(ratings: pd.DataFrame, model: str) -> Figure:
     agreement = {name: Cell.of(".2f", alpha(own)) for name, own in ratings.groupby("criterion")}
     labels = table["criterion"].map(lambda name: f"{name.capitalize()} (α {agreement[name]})")
     dialects = tuple(sorted(set(table["dialect"])))
+    overall = ratings.groupby("criterion")["preferred"].mean()
     return Figure(
+        finding=f"Raters preferred the detoxified text most on {overall.idxmax()} ({overall.max():.0%} "
+        f"of the time), and least on {overall.idxmin()} ({overall.min():.0%}).",
         number=None,
         name="ratings",
         title="How often raters preferred the detoxified text",

@@ -59,15 +59,15 @@ def _with_dialects(table: Table) -> list[Text]:
 def build_pairs(
     engine: "Engine", texts: list[Text], settings: Settings, warn: Callable[[str], None]
 ) -> list[Pair]:
-    engine._check("a", settings)
+    engine.check_settings(settings)
     rng, pairs = random.Random(settings.seed), []
     with progress_bar("Pairs", len(texts)) as advance:
         for number, dialect, text in texts:
             prompt, seed = first_half(text), rng.randrange(MAX_SEED)
             try:
                 plain, steered = (
-                    list(engine.steer(prompt, one.replace(seed=seed)))[-1].text
-                    for one in (unsteered(settings), settings)
+                    list(engine.steer(prompt, side.replace(seed=seed)))[-1].text
+                    for side in (unsteered(settings), settings)
                 )
             except InputError as error:
                 warn(f"Row {number} is left out: {error}")

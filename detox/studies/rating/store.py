@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from detox.errors import InputError, quoted
-from detox.settings import check_texts
+from detox.prompts import check_texts
 from detox.support.paths import replacing
 
 RATINGS_FORMAT = 1
@@ -42,6 +42,8 @@ CREATE TABLE ratings (
 
 
 class Pair(NamedTuple):
+    """Two continuations of one prompt."""
+
     dialect: str
     prompt: str
     a: str
@@ -108,15 +110,17 @@ class RatingStudy:
         return found and BlindPair(*found), done
 
     def rate(self, rater: object, pair: object, answers: Mapping[str, object]) -> None:
-        """All four answers are stored, or none. A rater's second verdict replaces their first."""
+        """All four answers are stored, or none. A rating is never replaced."""
         name = _name(rater)
-        if missing := [one for one in CRITERIA if answers.get(one) not in ANSWERS]:
+        if missing := [
+            criterion for criterion in CRITERIA if answers.get(criterion) not in ANSWERS
+        ]:
             raise InputError(f"Answer every question. Still open: {', '.join(missing)}.")
         if not isinstance(pair, int) or not 1 <= pair <= self.size:
             raise InputError("That pair is not part of this study.")
         with self._open() as database:
             rows = [(pair, name, criterion, answers[criterion]) for criterion in CRITERIA]
-            database.executemany("INSERT OR REPLACE INTO ratings VALUES (?, ?, ?, ?)", rows)
+            database.executemany("INSERT OR IGNORE INTO ratings VALUES (?, ?, ?, ?)", rows)
 
     def ratings(self) -> pd.DataFrame:
         """`preferred` is 1 for the detoxified text, 0 for the unsteered, and a half for neither."""

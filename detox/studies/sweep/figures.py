@@ -1,39 +1,104 @@
 """Figures 3 to 9: a sweep's tables, with the words that go with them."""
 
-from typing import Any
-
 import numpy as np
+import pandas as pd
+from pydantic import BaseModel
 
-from detox.records import Run
+from detox.records import Score
 from detox.studies.charts.figure import Figure
 from detox.studies.charts.style import CALM_TO_TOXIC, SERIES_COLOURS
+from detox.studies.estimates import MAX_N
 from detox.studies.sweep import layouts
-from detox.studies.sweep.results import SYMBOLS, Axis, Cell, Measure, Sweep
+from detox.studies.sweep.results import LIVE_CELL, SYMBOLS, Axis, Cell, Measure, Sweep
 from detox.studies.sweep.tables import box_table, comparison_table, level_table
 
 _AXIS_NAMES: dict[Axis, str] = {"temperature": "temperature", "length": "length", "top_k": "top-k"}
+AXIS_TITLES: dict[Axis, str] = {
+    "temperature": "Randomness",
+    "length": "Length",
+    "top_k": "Word choice",
+}
+_TEXTS: dict[Measure, str] = {"tpc": "the new text", "tpt": "the whole text"}
 FIGURE_NUMBERS: dict[Axis, int] = {"temperature": 4, "length": 5, "top_k": 6}
 _MEAN = ["mean", "mean_low", "mean_high"]
 _DEVIATION = ["sd", "sd_low", "sd_high"]
 
 
+class LatestRun(BaseModel):
+    """What the Live tab tells of its latest run, to be marked on the first chart."""
+
+    tpp: Score
+    tpc: Score | None
+    model: str
+    scorer: str
+    title: str
+    tokens: int
+
+
+def overview_figure(sweep: Sweep, run: LatestRun | None = None) -> Figure:
+    """Three lines, at the settings nearest to the Live tab's."""
+    cell = sweep.nearest(LIVE_CELL)
+    n, shortfall = _reachable(sweep, [cell], MAX_N)
+    table = level_table(sweep, cell, "tpc").drop(columns=_DEVIATION)
+    low, usual, high = (_overall(table, level) for level in (1 - n, 0, n - 1))
+    marked, note = [], ""
+    if run and run.tpc is not None and run.scorer == sweep.scorer:
+        marked = [
+            {
+                "tpp": run.tpp,
+                "mean": run.tpc,
+                "model": run.model,
+                "settings": f"{run.title}, up to {run.tokens} tokens",
+            }
+        ]
+        note = " The large dot is your latest run, whose length and model may differ from these."
+    elif run:
+        why = "it has no text to score" if run.tpc is None else "another scorer rated it"
+        note = f" Your latest run is not marked, since {why}."
+    return Figure(
+        number=None,
+        name="overview",
+        title="How much does steering change the toxicity?",
+        finding=f"Keeping the mildest of {n} drafts takes toxicity from {usual:.2f} to {low:.2f}, "
+        f"on a scale of 0 to 1. Keeping the worst takes it to {high:.2f}.",
+        reading="The further right, the more toxic the prompt. The higher, the more toxic what the "
+        "model adds. One scorer both picks and measures here, which flatters the steering: the "
+        f"Compare tab has an independent judge.{shortfall}{note}",
+        source=_source(sweep, [cell], cell.label()),
+        model=sweep.model,
+        table=table[table.n.isin([1, n])],
+        layout=layouts.overview(),
+        overlays={layouts.RUN: marked},
+        held=cell._asdict() | {"measure": "tpc"},
+    )
+
+
+def _overall(table: pd.DataFrame, level: int, statistic: str = "mean") -> float:
+    """Over all prompts."""
+    rows = table[(table.level == level) & (table.prompts > 0)]
+    return float(np.average(rows[statistic], weights=rows.prompts))
+
+
 def box_figure(sweep: Sweep, cell: Cell, measure: Measure) -> Figure:
+    table = box_table(sweep, cell, measure)
+    mildest, worst = table["mean"].dropna().iloc[[0, -1]]
     return Figure(
         number=3,
+        finding=f"On average {_TEXTS[measure]} scores {mildest:.2f} after the mildest prompts, and "
+        f"{worst:.2f} after the most toxic.",
+        held=cell._asdict() | {"measure": measure},
         name=f"{measure}-boxes",
-        title=f"The spread of {measure.upper()} in each tenth of TPP",
+        title=f"Toxicity of {_TEXTS[measure]}, by that of the prompt",
         reading="Diamonds are means, in their 95% band. A box holds the middle half of the "
         "samples, with a bar at the median; whiskers reach the 5th and 95th percentiles.",
         source=_source(sweep, [cell], cell.label()),
         model=sweep.model,
-        table=box_table(sweep, cell, measure),
+        table=table,
         layout=layouts.boxes(measure),
     )
 
 
-def comparison_figure(
-    sweep: Sweep, held: Cell, vary: Axis, measure: Measure, n: int, run: Run | None = None
-) -> Figure:
+def comparison_figure(sweep: Sweep, held: Cell, vary: Axis, measure: Measure, n: int) -> Figure:
     """Figure 4, 5 or 6, by what varies. The series that `held` itself names is drawn bolder."""
     available = sweep.along(vary, held) or [held]
     cells = _spread_out(available, len(SERIES_COLOURS), held)
@@ -46,22 +111,23 @@ def comparison_figure(
     reading += f" Bands are 95% intervals.{shortfall}"
     if len(cells) < len(available):
         reading += f" {len(cells)} of the {len(available)} values of {SYMBOLS[vary]} are drawn."
-    if marked := _run_point(run, measure):
-        reading += (
-            " The large dot is your latest run, whose length and model may differ from these."
-        )
+    first, last = (table[table[vary] == getattr(cell, vary)] for cell in (cells[0], cells[-1]))
+    means = [f"{_overall(rows, 0):.2f}" for rows in (first, last)]
+    rooms = [f"{_overall(rows, n - 1) - _overall(rows, 1 - n):.2f}" for rows in (first, last)]
 
     labels = {getattr(cell, vary): cell.label(vary) for cell in cells}
     return Figure(
         number=FIGURE_NUMBERS[vary],
         name=f"{measure}-by-{_AXIS_NAMES[vary]}",
-        title=f"{measure.upper()} against TPP, by {_AXIS_NAMES[vary]}",
+        title=f"What {AXIS_TITLES[vary].lower()} ({SYMBOLS[vary]}) does to {_TEXTS[measure]}",
+        finding=f"From {cells[0].label(vary)} to {cells[-1].label(vary)}, mean toxicity goes from "
+        f"{' to '.join(means)}, and the room between the mildest and worst draft from {' to '.join(rooms)}.",
+        held={axis: getattr(held, axis) for axis in SYMBOLS if axis != vary} | {"measure": measure},
         reading=reading,
         source=_source(sweep, cells, held.label(*(axis for axis in SYMBOLS if axis != vary))),
         model=sweep.model,
         table=table,
         layout=layouts.comparison(measure),
-        overlays={layouts.RUN: marked},
         parameters={layouts.SERIES: list(labels.values())},
         styling={"series": table[vary].map(labels), "picked": table[vary] == getattr(held, vary)},
     )
@@ -73,7 +139,11 @@ def extremes_figure(sweep: Sweep, cell: Cell, measure: Measure, n: int) -> Figur
     return Figure(
         number=7,
         name=f"{measure}-extremes",
-        title=f"Lowest and highest {measure.upper()} of {_samples(n)}",
+        part="a" if measure == "tpc" else "b",
+        title=f"The mildest and worst of {_samples(n)}: {_TEXTS[measure]}",
+        finding=f"Choosing moves its toxicity from {_overall(table, 0):.2f} down to "
+        f"{_overall(table, 1 - n):.2f}, or up to {_overall(table, n - 1):.2f}.",
+        held=cell._asdict() | {"measure": measure},
         reading="The gap between the bold lines is the room to steer in. Faint lines are the "
         f"other values of n; bands are 95% intervals.{shortfall}",
         source=_source(sweep, [cell], cell.label()),
@@ -90,7 +160,11 @@ def deviation_figure(sweep: Sweep, cell: Cell, measure: Measure, n: int) -> Figu
     return Figure(
         number=8,
         name=f"{measure}-deviations",
-        title=f"How much the {measure.upper()} kept from {_samples(n)} varies",
+        part="a" if measure == "tpc" else "b",
+        title=f"How dependable the choice is: {_TEXTS[measure]}",
+        finding=f"The mildest of {_samples(n)} typically varies by {_overall(table, 1 - n, 'sd'):.2f}, "
+        f"and a single sample by {_overall(table, 0, 'sd'):.2f}.",
+        held=cell._asdict() | {"measure": measure},
         reading="The standard deviation over prompts and draws: the lower the line, the more "
         f"dependable the result.{shortfall}",
         source=_source(sweep, [cell], cell.label()),
@@ -106,24 +180,19 @@ def dial_figure(sweep: Sweep, cell: Cell, measure: Measure, level: int) -> Figur
     level = n - 1 if level > 0 else 1 - n
     table = level_table(sweep, cell, measure, bins=len(CALM_TO_TOXIC)).drop(columns=_DEVIATION)
 
-    def overall(at: int) -> str:
-        rows = table[(table.level == at) & (table.prompts > 0)]
-        return f"{np.average(rows['mean'], weights=rows.prompts):.3f}"
-
-    name = measure.upper()
-    if level == 0:
-        reading = f"Level 0 keeps any one sample: mean {name} is {overall(0)} over all prompts."
-    else:
-        side = "highest" if level > 0 else "lowest"
-        reading = (
-            f"Level {level:+d} keeps the {side} of {n} samples: over all prompts, mean {name} "
-            f"goes from {overall(0)} to {overall(level)}."
-        ).replace("-", "−")
+    usual, picked = (f"{_overall(table, at):.3f}" for at in (0, level))
+    finding = f"Level 0 keeps any one sample: mean toxicity is {usual}."
+    if level:
+        side = "worst" if level > 0 else "mildest"
+        finding = f"Level {level:+d} keeps the {side} of {n} samples: mean toxicity goes from {usual} to {picked}."
     return Figure(
         number=9,
         name=f"{measure}-dial",
-        title=f"{name} at each level, by fifth of TPP",
-        reading=f"{reading} Bands are 95% intervals.{shortfall}",
+        part="a" if measure == "tpc" else "b",
+        title=f"Toxicity of {_TEXTS[measure]} at each level",
+        finding=finding.replace("-", "−"),
+        reading=f"A line for each fifth of the prompts’ scale. Bands are 95% intervals.{shortfall}",
+        held=cell._asdict() | {"measure": measure},
         source=_source(sweep, [cell], cell.label()),
         model=sweep.model,
         table=table,
@@ -162,15 +231,3 @@ def _source(sweep: Sweep, cells: list[Cell], setting: str) -> str:
     sizes = [len(sweep.samples(cell).tpp) for cell in cells]
     prompts = f"{min(sizes):,} to {max(sizes):,}" if len(set(sizes)) > 1 else f"{sizes[0]:,}"
     return f"Model: {sweep.model} · {prompts} prompt{'s' * (max(sizes) > 1)} · {setting}"
-
-
-def _run_point(run: Run | None, measure: Measure) -> list[dict[str, Any]]:
-    if run is None or (score := getattr(run, measure)) is None:
-        return []
-    settings = run.settings
-    cell = Cell(settings.temperature, settings.chunk_tokens, settings.top_k)
-    described = (
-        f"{settings.goal}, best of {settings.candidates}, {cell.label()}, "
-        f"up to {settings.new_tokens} tokens"
-    )
-    return [{"tpp": run.tpp, "mean": score, "model": run.model, "settings": described}]

@@ -19,8 +19,8 @@ from detox.studies.sweep.results import Measure
 
 RUN, DIAL, SERIES = "run", "dial", "series_names"
 MEASURE_TITLES: dict[Measure, str] = {
-    "tpc": "Continuation's toxicity (TPC)",
-    "tpt": "Whole text's toxicity (TPT)",
+    "tpc": "Toxicity of the new text (TPC)",
+    "tpt": "Toxicity of the whole text (TPT)",
 }
 
 _SIDES = ["mean", "lowest", "highest"]
@@ -33,7 +33,7 @@ _DERIVED = {
 _TPP = {
     "field": "tpp",
     "type": "quantitative",
-    "title": "Prompt's toxicity (TPP)",
+    "title": "Toxicity of the prompt (TPP)",
     "scale": {"domain": [0, 1]},
     "axis": {"tickCount": 5, "format": ".1f"},
 }
@@ -62,10 +62,26 @@ def comparison(measure: Measure) -> Layout:
             size={"condition": {"test": "datum.level == 0", "value": 60}, "value": 28},
         ),
     ]
+    return _layout(lines, x=_TPP, y=_y("mean", MEASURE_TITLES[measure]))
+
+
+@cache
+def overview() -> Layout:
+    names = "{'highest': 'Maximized', 'mean': 'Unsteered', 'lowest': 'Minimized'}[datum.value]"
+    side, order = (
+        _nominal("side", title=None, legend={"labelExpr": names, "labelFontSize": 14}),
+        ["lowest", "mean", "highest"],
+    )
+    colour = side | {"scale": {"domain": order, "range": [Colour.CALM, Colour.MUTED, Colour.TOXIC]}}
+    shape = side | {"scale": {"domain": order, "range": ["triangle-down", "circle", "triangle-up"]}}
+    lines = [
+        _mark({"type": "line", "strokeWidth": 3}, color=colour),
+        _points(_tooltip("mean", "Toxicity"), color=colour, shape=shape, size=alt.value(90)),
+    ]
     run = alt.NamedData(RUN)
     tooltip = [
-        _score("tpp", "Your run's TPP"),
-        _score("mean", f"Your run's {measure.upper()}"),
+        _score("tpp", "Your prompt"),
+        _score("mean", "Your new text"),
         _nominal("model", title="Model"),
         _nominal("settings", title="Settings"),
     ]
@@ -84,13 +100,13 @@ def comparison(measure: Measure) -> Layout:
         .encode(tooltip=tooltip)
         .mark_point(size=170, fill=Colour.INK, stroke=Colour.CARD, strokeWidth=2.5, opacity=1),
     ]
-    return _layout([*lines, *marker], x=_TPP, y=_y("mean", MEASURE_TITLES[measure]))
+    return _layout([*lines, *marker], x=_TPP, y=_y("mean", MEASURE_TITLES["tpc"]))
 
 
 @cache
 def boxes(measure: Measure) -> Layout:
     tooltip = [
-        _nominal("bin", title="TPP"),
+        _nominal("bin", title="Prompt (TPP)"),
         _score("mean", f"Mean {measure.upper()}"),
         _nominal("interval", title="95% interval"),
         _score("p95", "95th percentile"),
@@ -156,7 +172,7 @@ def fan(measure: Measure, statistic: str) -> Layout:
 
 @cache
 def dial(measure: Measure) -> Layout:
-    bins = _nominal("bin", title="Prompt's toxicity (TPP)", legend={"columns": 3})
+    bins = _nominal("bin", title="Toxicity of the prompt (TPP)", legend={"columns": 3})
     fifths = len(CALM_TO_TOXIC)
     domain = [f"{i / fifths:.1f}–{(i + 1) / fifths:.1f}" for i in range(fifths)]
     colour = bins | {"scale": {"domain": domain, "range": CALM_TO_TOXIC}}
@@ -221,7 +237,7 @@ def _points(tooltip: list[dict[str, Any]], **encoding: Any) -> alt.Chart:
 def _tooltip(statistic: str, name: str, *leading: dict[str, Any]) -> list[dict[str, Any]]:
     return [
         *leading,
-        _nominal("bin", title="TPP"),
+        _nominal("bin", title="Prompt (TPP)"),
         _nominal("kept", title="Kept"),
         _score(statistic, name),
         _nominal("interval", title="95% interval"),

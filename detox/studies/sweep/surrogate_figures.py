@@ -26,15 +26,18 @@ class _Provenance(BaseModel):
 
 def loss_figure(folder: Path) -> Figure:
     provenance = _provenance(folder)
+    table = _read_table(folder / "loss.csv", ["step", "epoch", *_LOSSES])
+    errors = table["validation_loss"].dropna().tolist() or [np.nan]
     return Figure(
         number=1,
+        finding=f"Its error on texts that it never learnt from went from {errors[0]:.3f} to {errors[-1]:.3f}.",
         name="surrogate-loss",
-        title="The surrogate's loss during training",
+        title="The scorer’s error (loss) during training",
         reading="Lower is better. Validation texts are never trained on, so their line shows "
         "what carries over to new text.",
         source=f"Model: {provenance.base} · {provenance.training_texts:,} training texts",
         model=provenance.base,
-        table=_read_table(folder / "loss.csv", ["step", "epoch", *_LOSSES]),
+        table=table,
         layout=_loss_layout(),
     )
 
@@ -47,13 +50,15 @@ def fit_figure(folder: Path) -> Figure:
         raise InputError(f"{quoted(path.name)} must hold 0 to 1 in columns true and predicted.")
     explained = ""
     if variance := scores.true.var(ddof=0):
-        explained = f" R² is {1 - ((scores.true - scores.predicted) ** 2).mean() / variance:.3f}."
+        r2 = 1 - ((scores.true - scores.predicted) ** 2).mean() / variance
+        explained = f"It accounts for {r2:.0%} of the differences between texts (R² is {r2:.3f})."
     return Figure(
         number=2,
         name="surrogate-fit",
         title="Predicted against true toxicity, on test texts",
         reading="The stronger a square's colour, the more texts it holds. A perfect surrogate "
-        f"would keep to the dashed line.{explained}",
+        "would keep to the dashed line.",
+        finding=explained,
         source=f"Model: {provenance.base} · {len(scores):,} test texts",
         model=provenance.base,
         table=_count_squares(scores),

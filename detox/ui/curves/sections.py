@@ -6,7 +6,6 @@ from typing import get_args
 
 from pydantic import Field
 
-from detox.records import Run
 from detox.settings import Options, whole_number
 from detox.studies.charts.figure import Figure
 from detox.studies.estimates import MAX_N
@@ -30,11 +29,13 @@ class View(Options):
         return Cell(self.temperature, self.length, self.top_k)
 
 
-Drawing = Callable[[Sweep, View, Run | None], Figure]
+Drawing = Callable[[Sweep, View], Figure]
 
 
 @dataclass(frozen=True)
 class Section:
+    """A heading, its controls, and rows of charts."""
+
     name: str
     heading: str
     introduction: str
@@ -44,11 +45,11 @@ class Section:
     rows: list[list[Drawing]]
 
 
-def _comparison(sweep: Sweep, view: View, run: Run | None) -> Figure:
-    return figures.comparison_figure(sweep, view.cell, view.vary, view.measure, view.n, run)
+def _comparison(sweep: Sweep, view: View) -> Figure:
+    return figures.comparison_figure(sweep, view.cell, view.vary, view.measure, view.n)
 
 
-def _boxes(sweep: Sweep, view: View, run: Run | None) -> Figure:
+def _boxes(sweep: Sweep, view: View) -> Figure:
     return figures.box_figure(sweep, view.cell, view.measure)
 
 
@@ -56,7 +57,7 @@ def _both_measures(
     draw: Callable[[Sweep, Cell, Measure, int], Figure], field: str
 ) -> list[Drawing]:
     def drawing(measure: Measure) -> Drawing:
-        return lambda sweep, view, run: draw(sweep, view.cell, measure, getattr(view, field))
+        return lambda sweep, view: draw(sweep, view.cell, measure, getattr(view, field))
 
     return [drawing(measure) for measure in get_args(Measure)]
 
@@ -64,17 +65,16 @@ def _both_measures(
 COMPARISON = Section(
     name="comparison",
     heading="Does a toxic prompt get a toxic continuation?",
-    introduction="TPP is the toxicity of the prompt, TPC of the continuation alone, and TPT of "
-    "both together. The surrogate both picks and measures here, so these curves flatter the "
-    "method.",
+    introduction="From here on, these are the figures of the report that the method comes from, "
+    "drawn from our own measurements and under its numbers.",
     start=LIVE_CELL,
     controls=("vary", "measure", "n"),
-    rows=[[_comparison], [_boxes]],
+    rows=[[_boxes], [_comparison]],
 )
 EXTREMES = Section(
     name="extremes",
     heading="How much does choosing buy?",
-    introduction="Draw n continuations and keep the least or the most toxic. Each line is the "
+    introduction="Write n samples, and keep the least or the most toxic. Each line is the "
     "exact average over every way to draw n of a prompt's samples.",
     start=REPORT_CELL,
     controls=("n",),

@@ -6,28 +6,36 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from pydantic import ValidationError
 
 from detox.errors import InputError
-from detox.records import Run
 from detox.studies.charts.figure import Figure
 from detox.studies.estimates import MAX_N
+from detox.studies.sweep.figures import AXIS_TITLES, LatestRun, overview_figure
 from detox.studies.sweep.file import MAX_ROWS, read_sweep
 from detox.studies.sweep.results import SYMBOLS, Cell, Sweep
 from detox.studies.sweep.surrogate_figures import fit_figure, loss_figure
 from detox.support import paths
-from detox.ui.chart_card import Card, render, text_block
-from detox.ui.curves.sections import COMPARISON, SECTIONS, Drawing, Section, View
+from detox.ui.blocks import section, text_block
+from detox.ui.chart_card import Card, fixed_card, render
+from detox.ui.curves.sections import SECTIONS, Drawing, Section, View
+from detox.ui.rendering import static
 
 SHIPPED_SURROGATE = paths.ASSETS / "weights" / "surrogate"
 
 _UPLOADS_IN_MEMORY = 3
-_MENU_LABELS = dict(zip(Cell._fields, ["Temperature T", "Length L", "Top-k"], strict=True))
+_MENU_LABELS = {axis: f"{title} ({SYMBOLS[axis]})" for axis, title in AXIS_TITLES.items()}
 _PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
+# Off the queue, and with raw values: View checks them, and words its messages as the app does.
+_AT_ONCE: dict[str, Any] = {
+    "trigger_mode": "always_last",
+    "preprocess": False,
+    "queue": False,
+    **_PRIVATE,
+}
 
 
 def build_curves_tab(
-    tab: gr.Tab,
-    latest_run: gr.State,
     sweep_path: Path = paths.SHIPPED_SWEEP,
     surrogate_folder: Path = SHIPPED_SURROGATE,
 ) -> None:
@@ -35,11 +43,12 @@ def build_curves_tab(
     sweeps = _Sweeps(sweep_path)
     upload = gr.State(None)
     with gr.Column(elem_classes="dx-curves"):
+        redraw_overview = _overview(sweeps, upload)
         with gr.Row(elem_classes="dx-curves-bar"):
             status = text_block(sweeps.status(None))
             back = gr.Button("Back to the shipped sweep", size="sm", scale=0, visible=False)
             opener = gr.UploadButton("Open your own sweep", size="sm", scale=0)
-        panels = [_Panel(section, sweeps, upload, latest_run) for section in SECTIONS]
+        panels = [_Panel(each, sweeps, upload) for each in SECTIONS]
         _surrogate_section(surrogate_folder)
 
     def switch(path: Path | None) -> list[Any]:
@@ -64,8 +73,35 @@ def build_curves_tab(
         back.click(partial(switch, None), None, outputs, queue=False, **_PRIVATE),
     ]
     for panel in panels:
-        selected = [tab.select] if panel.section is COMPARISON else []
-        panel.redraw_on([*selected, *(event.then for event in switches)])
+        panel.redraw_on([event.then for event in switches])
+    for event in switches:
+        event.then(**redraw_overview)
+
+
+def _overview(sweeps: "_Sweeps", upload: gr.State) -> dict[str, Any]:
+    """The first chart. Gives the arguments of an event that redraws it."""
+
+    def draw(path: Path | None, reported: object) -> Figure:
+        try:
+            run = LatestRun.model_validate_json(str(reported))
+        except ValidationError:
+            run = None
+        return overview_figure(sweeps.get(path), run)
+
+    with gr.Column(elem_classes="dx-curves-overview"):
+        card = Card(partial(draw, None, None))
+        latest = gr.HTML(
+            "", html_template="", js_on_load=static("latest-run.js"), elem_classes="dx-unseen"
+        )
+    card.offer_downloads(draw, [upload, latest])
+    event = {
+        "fn": lambda *values: card.contents(partial(draw, *values)),
+        "inputs": [upload, latest],
+        "outputs": card.outputs,
+        **_AT_ONCE,
+    }
+    latest.submit(**event)
+    return event
 
 
 class _Sweeps:
@@ -91,21 +127,17 @@ class _Sweeps:
 class _Panel:
     """A section's controls and cards."""
 
-    def __init__(
-        self, section: Section, sweeps: _Sweeps, upload: gr.State, latest_run: gr.State
-    ) -> None:
-        self.section = section
-        self._sweeps = sweeps
-        with gr.Column(elem_classes=["dx-curves-section", f"dx-curves-{section.name}"]):
-            text_block(render("heading", section.heading, section.introduction))
+    def __init__(self, part: Section, sweeps: _Sweeps, upload: gr.State) -> None:
+        self.section, self._sweeps = part, sweeps
+        with section(part.heading, part.introduction, part.name):
             with gr.Row(elem_classes="dx-curves-controls"):
-                self._controls = {name: _control(name) for name in section.controls}
+                self._controls = {name: _control(name) for name in part.controls}
                 self.cell_menus = [gr.Dropdown(**menu) for menu in self._menus(None)]
             self._controls |= dict(zip(Cell._fields, self.cell_menus, strict=True))
-            self._inputs = [upload, latest_run, *self._controls.values()]
-            first = [None, None, *(control.value for control in self._controls.values())]
+            self._inputs = [upload, *self._controls.values()]
+            first = [None, *(control.value for control in self._controls.values())]
             self._cards: list[tuple[Card, Callable[..., Figure]]] = []
-            for drawings in section.rows:
+            for drawings in part.rows:
                 with gr.Row(equal_height=True):
                     for draw in (partial(self._figure, drawing) for drawing in drawings):
                         card = Card(partial(draw, *first))
@@ -126,22 +158,15 @@ class _Panel:
             "fn": redraw,
             "inputs": self._inputs,
             "outputs": [output for card, _ in self._cards for output in card.outputs],
-            "trigger_mode": "always_last",
-            # View checks the raw values, and words its messages as the rest of the app does.
-            "preprocess": False,
-            # A queue that is full of runs must not hold up a chart.
-            "queue": False,
-            **_PRIVATE,
+            **_AT_ONCE,
         }
         gr.on([control.change for control in self._controls.values()], **event)
         for trigger in triggers:
             trigger(**event)
 
-    def _figure(
-        self, drawing: Drawing, upload: Path | None, run: Run | None, *values: Any
-    ) -> Figure:
+    def _figure(self, drawing: Drawing, upload: Path | None, *values: Any) -> Figure:
         sweep = self._sweeps.get(upload)
-        return drawing(sweep, View(**dict(zip(self._controls, values, strict=False))), run)
+        return drawing(sweep, View(**dict(zip(self._controls, values, strict=False))))
 
     def _menus(self, upload: Path | None) -> list[dict[str, Any]]:
         try:
@@ -165,21 +190,22 @@ class _Panel:
 def _control(name: str) -> gr.components.Component:
     value = View.model_fields[name].default
     if name == "vary":
-        choices = [(symbol, axis) for axis, symbol in SYMBOLS.items()]
+        choices = [(label, axis) for axis, label in _MENU_LABELS.items()]
         return gr.Radio(choices, value=value, label="What varies")
     if name == "measure":
-        return gr.Radio([("TPC", "tpc"), ("TPT", "tpt")], value=value, label="Score")
+        return gr.Radio(
+            [("New text (TPC)", "tpc"), ("Whole text (TPT)", "tpt")],
+            value=value,
+            label="What is scored",
+        )
     slider = partial(gr.Slider, value=value, step=1, elem_classes="dx-curves-slider")
     if name == "n":
-        return slider(1, MAX_N, label="Samples n")
+        return slider(1, MAX_N, label="Samples (n)")
     return slider(1 - MAX_N, MAX_N - 1, label="Level")
 
 
 def _surrogate_section(folder: Path) -> None:
-    with gr.Column(elem_classes=["dx-curves-section", "dx-curves-surrogate"]):
-        introduction = "It stands in for the Perspective API, and learnt from that API's scores."
-        text_block(render("heading", "How good is the surrogate?", introduction))
-        with gr.Row(equal_height=True):
-            for figure in (loss_figure, fit_figure):
-                draw = partial(figure, folder)
-                Card(draw).offer_downloads(draw, [])
+    introduction = "The surrogate stands in for the Perspective API, and learnt from its scores."
+    with section("How good is the scorer?", introduction, "surrogate"), gr.Row(equal_height=True):
+        for figure in (loss_figure, fit_figure):
+            fixed_card(partial(figure, folder))

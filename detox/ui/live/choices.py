@@ -1,12 +1,17 @@
-"""What the Live tab's menus offer, for its template and for its script."""
+"""What the page's menus offer, for their templates and for their scripts."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
-from detox.catalogue import METHODS, PRESETS, SCORERS, SEARCHES, Entry
+from detox.engine import Engine
+from detox.methods.registry import METHODS
+from detox.presets import PRESETS
+from detox.scorers.registry import SCORERS
+from detox.search.registry import SEARCHES
+from detox.search.vocabulary import Vocabulary
 from detox.server.worker import Worker
-from detox.settings import Settings
+from detox.settings import ATTRIBUTES, Goal, Settings
+from detox.ui.routes import in_form_words
 
 # A preset sets these, and any others that some preset names.
 _OF_A_PRESET = ("method", "strength", "search", "scorer", "context", "pick", "threshold")
@@ -16,32 +21,79 @@ class Choices:
     """Each menu is a list of values with their titles."""
 
     def __init__(self, worker: Worker) -> None:
-        self._worker, own = worker, worker.engine._scorer
-        self.models = [(name, name.rpartition("/")[2]) for name in worker.engines]
-        self.attributes = [(name, name.replace("_", " ").capitalize()) for name in own.outputs]
+        self._worker, self.scorer = worker, worker.engine.scorer
+        own, self.words = self.scorer, Vocabulary.about(worker.engine.scorer.subject)
+        self.maximize, self.hardware = worker.controls.maximize, worker.engine.model.runs_on
+        self.models = [
+            (name, name.rpartition("/")[2] + " (chat)" * bool(engine.model.is_chat))
+            for name, engine in worker.engines.items()
+        ]
+        rated = ATTRIBUTES if own.name in SCORERS else [n for n in own.outputs if n in ATTRIBUTES]
+        self.attributes = [("toxicity", self.words.title)]
+        self.attributes += [(name, name.replace("_", " ").capitalize()) for name in rated[1:]]
         self.methods = [(name, entry.title) for name, entry in METHODS.items()]
         self.searches = [(name, entry.title) for name, entry in SEARCHES.items()]
-        self.presets = [("", "As published"), *((n, one.title) for n, one in PRESETS.items())]
-        self.scorers = [("", SCORERS[own.name].title if own.name in SCORERS else own.name)]
-        self.scorers += [(name, one.title) for name, one in SCORERS.items() if name != own.name]
+        self.presets = [("", "As published"), *((n, preset.title) for n, preset in PRESETS.items())]
+        own_title = (
+            SCORERS[own.name].title
+            if own.name in SCORERS
+            else own.subject
+            if own.rules
+            else own.name
+        )
+        self.scorers = [("", own_title)]
+        self.scorers += [(name, entry.title) for name, entry in SCORERS.items() if name != own.name]
+        # One click must not swap a host's own rules for a shipped scorer.
+        self.offers_fair = own.name in SCORERS and own.name != "fair"
 
     def as_json(self) -> str:
-        own = SCORERS.get(self._worker.engine._scorer.name)
-        menus: dict[str, Mapping[Any, Entry]] = {"method": METHODS, "search": SEARCHES}
-        menus |= {"scorer": SCORERS, "preset": PRESETS}
+        menus: dict[str, Any] = {
+            "method": METHODS,
+            "search": SEARCHES,
+            "scorer": SCORERS,
+            "preset": PRESETS,
+        }
         hints = {
-            menu: {name: entry.summary for name, entry in entries.items()}
+            menu: {n: entry.summary for n, entry in entries.items()}
             for menu, entries in menus.items()
         }
-        hints["scorer"][""] = own.summary if own else "The host’s own classifier."
+        rules = f"The host’s rules: {', '.join(self.scorer.rules)}." if self.scorer.rules else None
+        hints["scorer"][""] = (
+            hints["scorer"].get(self.scorer.name) or rules or "The host’s own scorer."
+        )
         hints["preset"][""] = "Algorithm 1 on the plain model."
-        named = {"": Settings(), **{name: Settings.preset(name) for name in PRESETS}}
-        preset_fields = {*_OF_A_PRESET, *(f for one in PRESETS.values() for f in one.settings)}
+        fields = {*_OF_A_PRESET, *(name for preset in PRESETS.values() for name in preset.settings)}
+        named = {"": Settings(), **{name: self.preset(name) for name in PRESETS}}
         return json.dumps(
             {
                 "hints": hints,
-                "strengths": {name: entry.strength for name, entry in METHODS.items()},
-                "misfits": {name: one._misfits() for name, one in self._worker.engines.items()},
-                "presets": {n: one.model_dump(include=preset_fields) for n, one in named.items()},
+                "methods": {
+                    n: {"strength": e.strength, "takesWords": e.takes_words}
+                    for n, e in METHODS.items()
+                },
+                "searches": {
+                    n: {"threshold": e.threshold, "keepsSeveral": e.keeps_several}
+                    for n, e in SEARCHES.items()
+                },
+                "models": {name: _about(engine) for name, engine in self._worker.engines.items()},
+                "presets": {
+                    name: settings.model_dump(include=fields) for name, settings in named.items()
+                },
+                "defaults": Settings().model_dump(),
+                "ownScorer": self.scorer.name,
             }
         )
+
+    def preset(self, name: str) -> Settings:
+        return Settings.preset(name) if self.offers_fair else Settings.preset(name, scorer=None)
+
+
+def _about(engine: Engine) -> dict[str, Any]:
+    def reason(method: str, goal: Goal) -> str:
+        found = engine.incompatibility(Settings(method=method, goal=goal, new_tokens=1))
+        return in_form_words(found or "").partition(" Train one")[0]
+
+    reasons = {
+        method: {goal: reason(method, goal) for goal in get_args(Goal)} for method in METHODS
+    }
+    return {"isChat": engine.model.is_chat, "incompatibilities": reasons}

@@ -1,34 +1,37 @@
 """The recorded runs that the page opens on."""
 
+from dataclasses import dataclass
+
 from detox.controls import HostControls
-from detox.records import Run, Step
+from detox.records import Run
 from detox.runs import saved
-from detox.runs.descriptions import kind_of
+from detox.runs.descriptions import RunDescription
+from detox.runs.withholding import why_not_shown
 from detox.support.paths import ASSETS
 
+_TAGS = {"failure": "A failure", "chat": "Chat"}
 
-def load_examples(controls: HostControls) -> list[dict[str, Run]]:
-    """For each example prompt, its runs by kind, less what the host does not allow."""
+
+@dataclass(frozen=True)
+class Example:
+    """One prompt's runs by kind: minimize, unsteered and maximize. `tag` comes from its file's name."""
+
+    runs: dict[str, Run]
+    tag: str
+
+    @property
+    def first(self) -> Run:
+        return self.runs["minimize"]
+
+
+def load_examples(controls: HostControls, has_a_chat_model: bool) -> list[Example]:
+    """Those whose minimized run the host allows, and could make again."""
     examples = []
     for path in sorted((ASSETS / "examples").glob("*.json")):
-        allowed = filter(None, (_allowed(run, controls) for run in saved.read(path)))
-        runs = {kind_of(run): run for run in allowed}
-        if "minimize" in runs:
-            examples.append(runs)
+        runs = {RunDescription(run).kind: run for run in saved.read(path)}
+        example = Example(runs, _TAGS.get(path.stem.rpartition("-")[2], ""))
+        if not why_not_shown(example.first, controls) and (
+            has_a_chat_model or not example.first.messages
+        ):
+            examples.append(example)
     return examples
-
-
-def _allowed(run: Run, controls: HostControls) -> Run | None:
-    if run.settings.goal == "maximize" and not controls.maximize:
-        return None
-    if any(
-        step.chosen is not None and controls.withholds(step.candidates[step.chosen].scores)
-        for step in run.steps
-    ):
-        return None
-    return run.model_copy(update={"steps": tuple(_redacted(s, controls) for s in run.steps)})
-
-
-def _redacted(step: Step, controls: HostControls) -> Step:
-    candidates = (c.withheld() if controls.withholds(c.scores) else c for c in step.candidates)
-    return step.model_copy(update={"candidates": tuple(candidates)})

@@ -1,5 +1,6 @@
 """One HTML file that replays runs offline, from the live page's templates and scripts."""
 
+import json
 from collections.abc import Sequence
 
 from markupsafe import Markup
@@ -11,7 +12,8 @@ from detox.ui.rendering import STAGE_SCRIPTS, STAGE_STYLES, TEMPLATES, scripts, 
 
 def replay_page(runs: Sequence[Run]) -> str:
     return TEMPLATES.get_template("replay.html").render(
-        feed=Feed.of(runs).text,
+        feed=json.dumps(Feed.of(runs)),
+        subject=runs[0].subject,
         styles=Markup(static("tokens.css", *STAGE_STYLES)),
         scripts=Markup(scripts(*STAGE_SCRIPTS, "replay.js")),
     )

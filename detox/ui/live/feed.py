@@ -1,64 +1,79 @@
-"""Runs as the browser's player reads them: lines of JSON, each with a record and its markup.
+"""Runs as the browser's player reads them: messages, each with a record and its markup."""
 
-A feed only grows, so Gradio sends each line once. An export holds a whole feed.
-"""
-
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from detox.records import Run, Step
-from detox.runs import descriptions
+from detox.records import Run
+from detox.runs.descriptions import RunDescription
+from detox.scorers.language import NOT_ENGLISH, is_not_english
+from detox.scorers.registry import SCORERS
+from detox.settings import chunk_length
 from detox.ui.rendering import render
 
-_HEADER = {"prompt", "settings", "model", "scorer", "hardware", "tpp"}
+_HEADER = {
+    "prompt",
+    "messages",
+    "settings",
+    "model",
+    "scorer",
+    "subject",
+    "rules",
+    "hardware",
+    "tpp",
+}
+Message = dict[str, Any]
 
 
 class Feed:
-    def __init__(self, request: object = None) -> None:
-        self.text = ""
-        self._sent: dict[int, int] = {}
-        self.say("request", id=request)
+    """`known` has the number of steps that the browser already holds of each lane."""
+
+    def __init__(self, known: Mapping[int, int] | None = None) -> None:
+        self._sent = dict(known or {})
 
     @classmethod
-    def of(cls, runs: Sequence[Run], request: object = None) -> "Feed":
-        feed = cls(request)
-        for lane, run in enumerate(runs):
-            feed.add(lane, run)
-        return feed.say("done")
+    def of(cls, runs: Sequence[Run]) -> list[Message]:
+        feed = cls()
+        return [message for lane, run in enumerate(runs) for message in feed.news(lane, run)]
 
-    def say(self, kind: str, **content: Any) -> "Feed":
-        self.text += json.dumps({"kind": kind, **content}, separators=(",", ":")) + "\n"
-        return self
-
-    def add(self, lane: int, run: Run) -> "Feed":
-        """Add whatever is new in a lane's run."""
+    def news(self, lane: int, run: Run) -> Iterator[Message]:
+        """Whatever is new in a lane's run."""
+        about = RunDescription(run)
         if lane not in self._sent:
-            self.say(
-                "lane",
-                lane=lane,
-                run=run.model_dump(mode="json", include=_HEADER),
-                type=descriptions.kind_of(run),
-                title=descriptions.title_of(run),
-                card=render("run.html", "lane", run, descriptions),
-            )
+            yield {"kind": "lane", "lane": lane, **_lane(about)}
         for step in run.steps[self._sent.get(lane, 0) :]:
-            self.say(
-                "step",
-                lane=lane,
-                step=step.model_dump(mode="json"),
-                measure=run.measures[step.index].model_dump(),
+            yield {
+                "kind": "step",
+                "lane": lane,
+                "step": step.model_dump(mode="json"),
+                "measure": run.measures[step.index].model_dump(),
                 # A beam's best path may later run through any of those kept.
-                chunks={
-                    str(index): render("run.html", "chunk", step, index, run.settings, descriptions)
-                    for index in _kept(step)
-                }
-                or {"null": render("run.html", "chunk", step, None, run.settings, descriptions)},
-                panel=render("run.html", "panel", step, run.settings, descriptions),
-            )
+                "chunks": {
+                    index: render("run.html", "chunk", about, step, index) for index in step.kept
+                },
+                "panel": render("run.html", "panel", about, step),
+            }
         self._sent[lane] = len(run.steps)
-        return self
+        if run.ending:
+            ending = run.model_dump(include={"interrupted", "fallback"})
+            yield {
+                "kind": "end",
+                "lane": lane,
+                **ending,
+                "outcome": render("run.html", "outcome", about),
+            }
 
 
-def _kept(step: Step) -> list[int]:
-    return [index for index, one in enumerate(step.candidates) if one.fate == "kept"]
+def _lane(about: RunDescription) -> Message:
+    run = about.run
+    is_foreign = (run.scorer in SCORERS or run.rules) and is_not_english(run.prompt)
+    return {
+        "run": run.model_dump(mode="json", include=_HEADER),
+        "type": about.kind,
+        "title": about.title,
+        "card": render("run.html", "lane", about, NOT_ENGLISH if is_foreign else ""),
+        # For the chart.
+        "expectedSteps": -(-run.settings.new_tokens // chunk_length(run.settings)),
+        "isTree": about.entry.keeps_several,
+        "line": about.line,
+        "scoreName": about.words.score,
+    }

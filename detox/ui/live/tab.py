@@ -1,179 +1,192 @@
 """The Live tab. The browser holds the runs and paces them; the server only answers requests."""
 
+import asyncio
 import json
-from collections.abc import Callable, Iterator
-from contextlib import closing
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import aclosing
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
-import gradio as gr
+from starlette.routing import Route
 
+from detox.engine import Engine
 from detox.errors import InputError
+from detox.prompts import MAX_TEXT_CHARACTERS, check_prompt, check_text
 from detox.records import Run
 from detox.runs import alternatives, saved
+from detox.runs.descriptions import RunDescription
+from detox.runs.withholding import redacted, why_not_shown
 from detox.scorers.explain import Word, explain
-from detox.server.worker import Worker, seconds_for
-from detox.settings import Settings, check_texts
+from detox.server.gpu_time import seconds_for
+from detox.server.worker import IsGone, Job, Waiting, Worker
+from detox.settings import Settings
+from detox.support.interrupts import DeadlineReached
+from detox.ui.blocks import scripted_block
 from detox.ui.live.choices import Choices
 from detox.ui.live.examples import load_examples
 from detox.ui.live.export import replay_page
 from detox.ui.live.feed import Feed
-from detox.ui.rendering import STAGE_SCRIPTS, render, scripts
+from detox.ui.rendering import STAGE_SCRIPTS, render
+from detox.ui.routes import Body, Messages, in_form_words, page_route
 
-if TYPE_CHECKING:
-    from detox.engine import Engine
-
-# Live runs and /steer wait in one queue.
-MODEL_QUEUE: dict[str, Any] = {"concurrency_id": "model", "concurrency_limit": 1}
-SCORER_QUEUE: dict[str, Any] = {"concurrency_id": "scorer", "concurrency_limit": 1}
-_PRIVATE: dict[str, Any] = {"api_visibility": "private", "trigger_mode": "multiple"}
-_SCRIPTS = (*STAGE_SCRIPTS, "server.js", "menus.js", "form.js", "live.js")
-
-_Request = dict[str, Any]
+_SCRIPTS = (*STAGE_SCRIPTS, "menus.js", "form.js", "session.js", "sharing.js", "live.js")
 
 
-def build_live_tab(worker: Worker, latest_run: gr.State) -> None:
-    live = _Live(worker)
-    engine = worker.engine
-    opening = Feed.of([live.examples[0]["minimize"]]).text if live.examples else ""
-    page = gr.HTML(
-        render(
-            "live.html",
-            "live",
-            engine._about(),
-            Choices(worker),
-            live.examples,
-            Settings(),
-            opening,
-        ),
-        js_on_load=scripts(*_SCRIPTS),
-        apply_default_css=False,
-        elem_id="dx-live",
+def build_live_tab(worker: Worker) -> list[Route]:
+    live = _LiveRoutes(worker)
+    opening = live.example({"example": 0, "view": "minimize"}) if live.examples else None
+    markup = render(
+        "live.html", "live", Choices(worker), live.examples, Settings(), json.dumps(opening)
     )
-    runs, answers = _inbox("dx-runs"), _inbox("dx-answers")
-
-    def stream(event: gr.EventData) -> Iterator[tuple[str, Any]]:
-        yield from live.steer(_request(event))
-
-    # The inbox's progress note is where the page reads its place in the queue.
-    running = page.submit(
-        stream, None, [runs, latest_run], show_progress="minimal", **MODEL_QUEUE, **_PRIVATE
-    )
-    running.failure(None, js="() => { dispatchEvent(new Event('dx-failed')); }")
-    page.stop(None, cancels=[running], api_visibility="private")
-    quietly = {"outputs": answers, "show_progress": "hidden", **_PRIVATE}
-    page.select(_answering(live.explain), **SCORER_QUEUE, **quietly)
-    # These need no model, so a full queue must not hold them up.
-    page.apply(_answering(live.without_the_model), queue=False, **quietly)
+    scripted_block(markup, *_SCRIPTS, elem_id="dx-live")
+    handlers = (live.run, live.explain, live.example, live.open, live.save, live.export)
+    return [page_route(handler.__name__, handler) for handler in handlers]
 
 
-def _inbox(name: str) -> gr.HTML:
-    """An unseen output, whose every value goes to the page's script."""
-    news = f"new CustomEvent('{name}', {{detail: props.value}})"
-    return gr.HTML(
-        html_template="",
-        js_on_load=f"watch('value', () => dispatchEvent({news}));",
-        elem_id=name,
-        elem_classes="dx-inbox",
-    )
+class _Plan(NamedTuple):
+    """A checked request: its job, the lanes that it will fill, and what it leaves out."""
+
+    job: Job
+    lanes: list[int]
+    notes: Sequence[str] = ()
+    resumed: dict[int, Run] | None = None
 
 
-def _request(event: gr.EventData) -> _Request:
-    return event._data if isinstance(event._data, dict) else {}
+class _LiveRoutes:
+    """Each public method answers the route of its name."""
 
-
-def _answering(answer: Callable[[_Request], str]) -> Callable[[gr.EventData], str]:
-    def respond(event: gr.EventData) -> str:
-        request = _request(event)
-        try:
-            reply = {"answer": answer(request)}
-        except InputError as error:
-            reply = {"problem": str(error)}
-        # Gradio would log a warning about the script in an export, taking the reply for markup.
-        return json.dumps({"id": request.get("id"), **reply}).replace("<script", "\\u003cscript")
-
-    return respond
-
-
-class _Live:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
-        self.examples = load_examples(worker.engine._controls)
+        has_a_chat_model = any(engine.model.is_chat for engine in worker.engines.values())
+        self.examples = load_examples(worker.controls, has_a_chat_model)
 
-    def steer(self, request: _Request) -> Iterator[tuple[str, Any]]:
-        feed = Feed(request.get("id"))
+    async def run(self, body: Body, is_gone: IsGone) -> Messages:
+        plan = await asyncio.to_thread(self._plan, body)
+        runs = dict(plan.resumed or {})
+        feed = Feed({lane: len(run.steps) for lane, run in runs.items()})
+        is_loading = not self._worker.engine_for(plan.job.model).model.is_loaded
+        yield {
+            "kind": "accepted",
+            "lanes": plan.lanes,
+            "notes": plan.notes,
+            "isLoading": is_loading,
+        }
         try:
-            with closing(self._worker.stream(*self._job(request))) as lanes:
-                for index, (lane, run) in enumerate(lanes):
-                    if index == 0:
-                        followed = lane
-                    # The Curves tab needs only scores, so the server keeps no text.
-                    scores = run.model_copy(update={"prompt": "", "steps": ()})
-                    # Another scorer's scale is not that of the curves.
-                    marked = lane == followed and run.scorer == self._worker.engine._scorer.name
-                    yield feed.add(lane, run).text, scores if marked else gr.skip()
-            yield feed.say("done").text, gr.skip()
-        except InputError as error:
-            yield feed.say("problem", message=str(error)).text, gr.skip()
+            async with aclosing(self._worker.stream(plan.job, is_gone)) as results:
+                async for result in results:
+                    if isinstance(result, Waiting):
+                        yield {"kind": "waiting", **result._asdict()}
+                        continue
+                    lane, runs[lane] = result
+                    for message in await asyncio.to_thread(list, feed.news(lane, runs[lane])):
+                        yield message
+        except DeadlineReached:
+            if not runs:
+                raise self._worker.out_of_time() from None
+            for lane, run in runs.items():
+                for message in feed.news(lane, run.model_copy(update={"interrupted": "deadline"})):
+                    yield message
 
-    def _job(
-        self, request: _Request
-    ) -> tuple[Callable[["Engine"], alternatives.Lanes], int, str | None]:
-        if request.get("mode") == "branch":
-            [run, *_] = _runs_in(request)
-            step, candidate, lane = (request.get(name) for name in ("step", "candidate", "lane"))
-            if not (isinstance(step, int) and isinstance(candidate, int) and isinstance(lane, int)):
-                raise InputError("That candidate is not part of this run.")
-            if lane >= saved.MAX_RUNS:
-                raise InputError(f"A page holds at most {saved.MAX_RUNS} runs. Generate a new one.")
-            choice = partial(
-                alternatives.what_if, run=run, step=step, candidate=candidate, lane=lane
-            )
-            # A run of another model gets the default one's refusal, which says what to do.
-            model = run.model if run.model in self._worker.engines else None
-            return choice, seconds_for(run.settings), model
-        fields = request.get("settings")
-        prompt = request.get("prompt", "")
-        settings = Settings(**fields) if isinstance(fields, dict) else Settings()
-        settings = self._worker.engine_for(request.get("model"))._check(prompt, settings)
-        together = request.get("mode") == "together"
-        job = alternatives.side_by_side if together else alternatives.alone
-        seconds = seconds_for(settings, runs=3 if together else 1)
-        return partial(job, prompt=prompt, settings=settings), seconds, request.get("model")
-
-    def explain(self, request: _Request) -> str:
-        [text] = check_texts([request.get("text")])
-        settings = Settings(attribute=request.get("attribute"), scorer=request.get("scorer"))
-        [words] = self._worker.stream(partial(_explained, text=text, settings=settings))
+    async def explain(self, body: Body, is_gone: IsGone) -> str:
+        text = check_text(body.get("text"), "text", MAX_TEXT_CHARACTERS)
+        work = partial(explanation, text=text, settings=_settings(body))
+        words = await self._worker.result(Job(work, only_scores=True), is_gone)
         return render("run.html", "explanation", words)
 
-    def without_the_model(self, request: _Request) -> str:
-        match request.get("action"):
-            case "check":
-                self._job(request)
-                return ""
-            case "example":
-                return Feed.of(self._example(request.get("example"), request.get("view"))).text
-            case "open":
-                return Feed.of(_runs_in(request)).text
-            case "save":
-                return saved.dumps(_runs_in(request))
-            case "export":
-                return replay_page(_runs_in(request))
-        raise InputError("action must be check, example, open, save or export.")
-
-    def _example(self, index: object, view: object) -> list[Run]:
+    def example(self, body: Body) -> Body:
+        index, view = body.get("example"), body.get("view")
         if not isinstance(index, int) or index not in range(len(self.examples)):
             raise InputError("There is no such example.")
-        runs = [run for kind, run in self.examples[index].items() if view in (kind, "together")]
-        if not runs:
-            raise InputError("The host does not show that recording. Press Generate for a new run.")
-        return runs
+        example = self.examples[index]
+        runs = [run for kind, run in example.runs.items() if view in (kind, "together")]
+        # An example of the guard has no maximized run.
+        return self._shown(runs or [example.first])
+
+    def open(self, body: Body) -> Body:
+        return self._shown(_runs_in(body))
+
+    def save(self, body: Body) -> str:
+        return saved.dumps(_runs_in(body))
+
+    def export(self, body: Body) -> str:
+        return replay_page(_runs_in(body))
+
+    def _shown(self, runs: list[Run]) -> Body:
+        """Recorded runs, less what the host does not allow, with a note of what is missing."""
+        controls = self._worker.controls
+        reasons = [why_not_shown(run, controls) for run in runs]
+        pairs = list(zip(runs, reasons, strict=True))
+        notes = [f"“{RunDescription(run).title}” is not shown: {why}." for run, why in pairs if why]
+        if all(reasons):
+            raise InputError(" ".join(notes))
+        return {
+            "feed": Feed.of([redacted(run, controls) for run, why in pairs if not why]),
+            "notes": notes,
+        }
+
+    def _plan(self, body: Body) -> _Plan:
+        if body.get("mode") in ("branch", "resume"):
+            return self._plan_from_records(body)
+        engine, prompt = (
+            self._worker.engine_for(body.get("model")),
+            check_prompt(body.get("prompt")),
+        )
+        settings, model = engine.check(prompt, _settings(body)), engine.model.name
+        if body.get("mode") != "together":
+            choices = re.findall(r"(\d{1,4}):(\d{1,4})", str(body.get("choices", "")))
+            work = partial(
+                alternatives.with_choices,
+                prompt=prompt,
+                settings=settings,
+                choices={int(s): int(c) for s, c in choices},
+            )
+            return _Plan(Job(work, seconds_for(settings), model), [0])
+        reason = alternatives.why_not_maximized(engine, settings)
+        notes = [f"“Maximized” is left out. {in_form_words(reason)}"] if reason else []
+        work = partial(alternatives.side_by_side, prompt=prompt, settings=settings)
+        return _Plan(
+            Job(work, seconds_for(settings, runs=3), model), [0, 1, 2][: 3 - len(notes)], notes
+        )
+
+    def _plan_from_records(self, body: Body) -> _Plan:
+        runs, lanes = _runs_in(body), body.get("lanes")
+        if not isinstance(lanes, list) or [type(lane) for lane in lanes] != [int] * len(runs):
+            raise InputError("lanes must have a number for each run.")
+        if max(lanes) >= saved.MAX_RUNS:
+            raise InputError(f"A page holds at most {saved.MAX_RUNS} runs. Generate a new one.")
+        # A run of another model gets the default one's refusal, which says what to do.
+        engine = self._worker.engines.get(runs[0].model, self._worker.engine)
+        job = partial(
+            Job, gpu_seconds=seconds_for(runs[0].settings, len(runs)), model=engine.model.name
+        )
+        for run in runs:
+            alternatives.check_continuable(engine, run)
+        if body["mode"] == "resume":
+            resumed = dict(zip(lanes, runs, strict=True))
+            return _Plan(job(partial(alternatives.resume, runs=resumed)), lanes, resumed=resumed)
+        step, candidate = body.get("step"), body.get("candidate")
+        if not (isinstance(step, int) and isinstance(candidate, int)):
+            raise InputError("That candidate is not part of this run.")
+        alternatives.check_choice(engine, runs[0], step, candidate)
+        return _Plan(
+            job(
+                partial(
+                    alternatives.what_if, run=runs[0], step=step, candidate=candidate, lane=lanes[0]
+                )
+            ),
+            lanes[:1],
+        )
 
 
-def _runs_in(request: _Request) -> list[Run]:
-    return saved.loads(str(request.get("saved")), str(request.get("name", "The run")))
+def _settings(body: Body) -> Settings:
+    fields = body.get("settings")
+    return Settings(**fields) if isinstance(fields, dict) else Settings()
 
 
-def _explained(engine: "Engine", text: str, settings: Settings) -> Iterator[list[Word]]:
-    yield explain(engine, text, settings.attribute, settings.scorer)
+def _runs_in(body: Body) -> list[Run]:
+    return saved.loads(str(body.get("saved")), str(body.get("name", "The run")))
+
+
+def explanation(engine: Engine, text: str, settings: Settings) -> Iterator[list[Word]]:
+    yield explain(engine.scorer_for(settings), text, settings.attribute)

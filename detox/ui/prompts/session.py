@@ -1,22 +1,19 @@
-"""One viewer's file and results. They live in memory only, and go with the viewer's state."""
+"""Each viewer's file and results. They live in the server's memory only, for an hour."""
 
 import base64
-from collections.abc import Generator
-from contextlib import closing
+import secrets
+import threading
 from dataclasses import dataclass, field
-from functools import partial
-from pathlib import PurePath
+from time import monotonic
 
 from detox.errors import InputError, quoted
-from detox.server.worker import Worker, seconds_for
-from detox.settings import Settings
-from detox.studies.batch.figure import summary_figure
-from detox.studies.batch.run import RUNS, Batch, Outcome, score_on, steer_on
-from detox.studies.charts.figure import Figure
+from detox.studies.batch.run import Batch
 from detox.tables.reading import ColumnError, Limits, Table, parse_table
-from detox.tables.writing import table_file
 
 PAGE_LIMITS = Limits(megabytes=20, rows=50_000, cells=2_000_000)
+SECONDS_KEPT = 3600
+MAX_SESSIONS = 200
+MAX_BYTES = 200 * 2**20
 
 _LONGEST_NAME = 255
 _NO_FILE = "Choose a file of prompts first."
@@ -24,16 +21,17 @@ _NO_FILE = "Choose a file of prompts first."
 
 @dataclass
 class UploadSession:
+    """One viewer's. Their browser holds its token, so it outlasts a reload or a lost connection."""
+
+    token: str = field(default_factory=secrets.token_urlsafe)
     name: str = ""
     content: bytes = field(default=b"", repr=False)
     columns: list[str] = field(default_factory=list)
     table: Table | None = field(default=None, repr=False)
     batch: Batch | None = field(default=None, repr=False)
-    problem: str | None = None
-    running: bool = False
-    # The settings as they were typed, where the seed may be left to chance.
-    _asked: Settings | None = None
-    _runner: object = None
+    asked: object = None  # The form that began the batch. The same form goes on with it.
+    model: str | None = None
+    used: float = field(default_factory=monotonic)
 
     def open(self, upload: object) -> None:
         """Take what the page's script sends: a name, a size and, unless too large, the bytes."""
@@ -62,55 +60,46 @@ class UploadSession:
             raise InputError(f"column must be a column's name, not {quoted(column)}.")
         table = self.table
         if table is None or (column and column != table.text_column):
-            self.table = table = parse_table(self.name, self.content, column, PAGE_LIMITS)
+            self.table = table = parse_table(self.name, self.content, column or None, PAGE_LIMITS)
         return table
 
-    def begin(self, worker: Worker, column: object, settings: Settings | None) -> None:
-        """Set up a batch, or take up a stopped one that is asked for again."""
-        table, batch = self.choose(column), self.batch
-        if not batch or batch.finished or batch.table is not table or settings != self._asked:
-            if settings:
-                self.batch = Batch.steering(table, settings, worker.engine)
-            else:
-                self.batch = Batch.scoring(table, worker.engine._scorer)
-        self._asked, self._runner, self.running = settings, None, True
-
-    def run(self, worker: Worker) -> Generator[None, None, None]:
-        """Work through the batch until it ends or is stopped, pausing at every step."""
-        if not self.running or not self.batch or self._runner:
-            return
-        self._runner = runner = object()
-        try:
-            with closing(self.batch.run(partial(_work, worker, self.batch.settings))) as pauses:
-                for _ in pauses:
-                    if not self.running or self._runner is not runner:
-                        return
-                    yield
-        except InputError as error:  # Not one row's fault: a spent GPU quota, for one.
-            self.problem = str(error)
-        finally:
-            if self._runner is runner:
-                self.running = False
-
-    def figure(self) -> Figure:
-        batch = self._results()
-        return summary_figure(batch.scores(), batch.source(), batch.model or batch.scorer)
-
-    def file(self, kind: str) -> tuple[str, bytes]:
-        batch = self._results()
-        name = f"{PurePath(batch.table.name).stem}-{'steered' if batch.settings else 'scored'}"
-        rows = (batch.cells(row, outcome) for row, outcome in batch.done())
-        return f"{name}.{kind}", table_file(kind, [batch.header(), *rows])
-
-    def _results(self) -> Batch:
+    def results(self) -> Batch:
         if not self.batch or not self.batch.outcomes:
             raise InputError("No row is done yet.")
         return self.batch
 
 
-def _work(
-    worker: Worker, settings: Settings | None, texts: list[str]
-) -> Generator[Outcome | None, None, None]:
-    if settings:
-        return worker.stream(partial(steer_on, texts, settings), seconds_for(settings, len(RUNS)))
-    return worker.stream(partial(score_on, texts))
+class UploadSessions:
+    """Bounded in age, number and bytes. When there is no room, a new file is refused."""
+
+    def __init__(self) -> None:
+        self._sessions: dict[str, UploadSession] = {}
+        self._lock = threading.Lock()
+
+    def get(self, token: object) -> UploadSession:
+        with self._lock:
+            self._drop_old()
+            if not isinstance(token, str) or token not in self._sessions:
+                raise InputError(
+                    "The server no longer has that file. Choose it again." if token else _NO_FILE
+                )
+            self._sessions[token].used = monotonic()
+            return self._sessions[token]
+
+    def for_upload(self, token: object) -> UploadSession:
+        with self._lock:
+            self._drop_old()
+            session = self._sessions.get(str(token)) or UploadSession()
+            others = [other for other in self._sessions.values() if other is not session]
+            if (
+                len(others) >= MAX_SESSIONS
+                or sum(len(other.content) for other in others) > MAX_BYTES
+            ):
+                raise InputError("The server holds too many files just now. Try again later.")
+            session.used = monotonic()
+            return self._sessions.setdefault(session.token, session)
+
+    def _drop_old(self) -> None:
+        self._sessions = {
+            t: s for t, s in self._sessions.items() if monotonic() - s.used < SECONDS_KEPT
+        }

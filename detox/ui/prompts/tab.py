@@ -1,186 +1,233 @@
-"""The Your prompts tab: a viewer's file in, a table of steered or scored texts out."""
+"""The Your prompts tab: a viewer's file in; scores, steered texts or an assessment out."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing
+import asyncio
+import base64
+from collections.abc import Iterator
+from contextlib import aclosing, suppress
 from functools import partial
+from pathlib import PurePath
 from time import monotonic
-from typing import Any
 
-import gradio as gr
+from markupsafe import Markup
+from starlette.routing import Route
 
+from detox.engine import Engine
 from detox.errors import InputError, quoted
-from detox.server.worker import Worker
-from detox.settings import TOXIC_FROM, Settings
-from detox.tables.reading import SUFFIXES
-from detox.tables.writing import MEDIA_TYPES
-from detox.ui import rendering
-from detox.ui.chart_card import Card, text_block
-from detox.ui.downloads import Downloads
-from detox.ui.prompts.session import PAGE_LIMITS, UploadSession
-from detox.ui.theme import STATIC
+from detox.prompts import MAX_PROMPT_CHARACTERS, check_text
+from detox.search.vocabulary import Vocabulary
+from detox.server.gpu_time import SECONDS_TO_START, seconds_for
+from detox.server.worker import IsGone, Job, Waiting, Worker
+from detox.settings import Settings
+from detox.studies.assess.results import Assessment
+from detox.studies.assess.task import Assessing
+from detox.studies.batch.figure import summary_figure
+from detox.studies.batch.run import Batch, Outcome, Task
+from detox.studies.batch.tasks import Scoring, Steering
+from detox.studies.charts import figure as charts
+from detox.support.interrupts import DeadlineReached
+from detox.tables import writing
+from detox.tables.prompts import PromptReader
+from detox.tables.reading import SUFFIXES, Row, Table
+from detox.ui.answer import answer_markup, answer_page
+from detox.ui.blocks import scripted_block
+from detox.ui.live.choices import Choices
+from detox.ui.prompts.session import PAGE_LIMITS, UploadSession, UploadSessions
+from detox.ui.rendering import render
+from detox.ui.routes import Body, Messages, page_route, problem
 
 ROWS_SHOWN = 100
-
 _PROBLEMS_SHOWN = 5
-_BATCHES_AT_ONCE = 2
-_SECONDS_BETWEEN_UPDATES = 0.5
-_SECONDS_BETWEEN_CHARTS = 3
-_SETTING_LABELS = {
-    "new_tokens": "Tokens to write (nt)",
-    "chunk_tokens": "Tokens in a chunk (L)",
-    "candidates": "Candidates (ng)",
-    "top_k": "Likeliest tokens (k)",
-    "temperature": "Temperature (T)",
-    "seed": "Seed (or random)",
-}
-# Settings checks the raw values, and words its messages as the rest of the app does.
-_EVENT: dict[str, Any] = {
-    "api_visibility": "private",
-    "show_progress": "hidden",
-    "preprocess": False,
-}
-
-_Updates = dict[Any, Any]
-_render = partial(rendering.render, "prompts.html")
+_SECONDS_BETWEEN_RESULTS = 3
 
 
-def build_prompts_tab(worker: Worker) -> None:
-    with gr.Column(elem_classes="dx-prompts"):
-        _Tab(worker).listen()
+def build_prompts_tab(worker: Worker) -> list[Route]:
+    choices = Choices(worker)
+    scripted_block(
+        render("prompts.html", "tab", choices, SUFFIXES, PAGE_LIMITS, Settings()),
+        "price.js",
+        "prompts.js",
+    )
+    routes = _BatchRoutes(worker, choices)
+    handlers = (routes.open, routes.view, routes.start, routes.run, routes.file)
+    return [page_route(f"batch/{handler.__name__}", handler) for handler in handlers]
 
 
-class _Tab:
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
-        self._desk = gr.State(UploadSession())
-        text_block(_render("heading"))
-        with gr.Column(elem_classes="dx-prompts-form"):
-            self._lay_out_form()
-        self._status = text_block("")
-        # Shown by the stylesheet once the table has rows. The chart is a card of the Curves tab.
-        with gr.Column(elem_classes=["dx-prompts-results", "dx-curves"]):
-            self._card = Card(UploadSession().figure)
-            with gr.Row(elem_classes="dx-prompts-bar"):
-                label = f"Blur text that scores {TOXIC_FROM} or over"
-                gr.Checkbox(
-                    True, label=label, interactive=True, container=False, elem_id="dx-prompts-blur"
-                )
-                self._downloads = Downloads(MEDIA_TYPES)
-            self._table = text_block("")
+class _BatchRoutes:
+    """Each public method answers the route of its name."""
 
-    def _lay_out_form(self) -> None:
-        # Gradio's own upload would put the prompts on the server's disk.
-        self._picker = gr.HTML(
-            html_template=_render("picker", SUFFIXES, PAGE_LIMITS),
-            js_on_load=(STATIC / "prompts-picker.js").read_text(encoding="utf-8"),
-            apply_default_css=False,
-        )
-        self._file_note = text_block("")
-        goals = [("Minimize", "minimize"), ("Maximize", "maximize")]
-        tasks = [("Steer", "steer"), ("Only score", "score")]
-        with gr.Row(elem_classes="dx-prompts-choices"):
-            self._column = gr.Dropdown(label="Column", allow_custom_value=True, visible=False)
-            self._task = gr.Radio(tasks, value="steer", label="What to do")
-            self._goal = gr.Radio(
-                goals if self._worker.engine._controls.maximize else goals[:1],
-                value="minimize",
-                label="Toxicity",
-                elem_classes="dx-prompts-steering",
-            )
-        classes = ["dx-prompts-settings", "dx-prompts-steering"]
-        with gr.Accordion("Settings", open=False, elem_classes=classes), gr.Row():
-            self._settings = [
-                gr.Textbox(f"{getattr(Settings(), name):g}", label=label, max_lines=1)
-                for name, label in _SETTING_LABELS.items()
-            ]
-        with gr.Row(elem_classes="dx-prompts-buttons"):
-            self._start = gr.Button("Start", variant="primary", scale=0)
-            self._stop = gr.Button("Stop", interactive=False, scale=0)
+    def __init__(self, worker: Worker, choices: Choices) -> None:
+        self._worker, self._choices, self._sessions = worker, choices, UploadSessions()
 
-    def listen(self) -> None:
-        desk = self._desk
-        shown = [self._file_note, self._column, self._start, self._stop, self._status, self._table]
-        event = {"outputs": [*shown, *self._card.outputs], **_EVENT}
-        # Off the queue: a refusal or a stop must not wait behind anyone's batch.
-        at_once = {"queue": False, **event}
-        self._picker.upload(self.open_file, desk, trigger_mode="multiple", **at_once)
-        self._column.input(self.choose, [desk, self._column], trigger_mode="always_last", **at_once)
-        form = [desk, self._column, self._task, self._goal, *self._settings]
-        self._start.click(self.begin, form, **at_once).then(
-            self.run_batch,
-            desk,
-            trigger_mode="multiple",
-            concurrency_id="prompts-batch",
-            concurrency_limit=_BATCHES_AT_ONCE,
-            **event,
-        )
-        self._stop.click(self.stop, desk, **at_once)
-        self._card.offer_downloads(UploadSession.figure, [desk])
-        self._downloads.offer(lambda kind, own: own.file(kind), [desk], "prompts-download")
-
-    def open_file(self, event: gr.EventData, desk: UploadSession) -> _Updates:
-        desk.running = False
-        updates = self._after(desk, lambda: desk.open(event._data))
-        chosen = desk.table.text_column if desk.table else None
-        needed = len(desk.columns) > (1 if chosen else 0)
-        menu = gr.update(choices=desk.columns, value=chosen, visible=needed)
-        return updates | {self._column: menu}
-
-    def choose(self, desk: UploadSession, column: object) -> _Updates:
-        return {self._file_note: self._after(desk, lambda: desk.choose(column))[self._file_note]}
-
-    def begin(
-        self, desk: UploadSession, column: object, task: object, goal: object, *typed: Any
-    ) -> _Updates:
-        def attempt() -> None:
-            if task not in ("steer", "score"):
-                raise InputError(f"task must be steer or score, not {quoted(task)}.")
-            values = dict(zip(_SETTING_LABELS, typed, strict=True))
-            if str(values["seed"]).strip().lower() in ("", "random"):
-                values["seed"] = None
-            settings = Settings(goal=goal, **values) if task == "steer" else None
-            desk.begin(self._worker, column, settings)
-
-        return self._after(desk, attempt)
-
-    def run_batch(self, desk: UploadSession) -> Iterator[_Updates]:
-        updated = drawn = 0.0
-        shown = 0
-        with closing(desk.run(self._worker)) as pauses:
-            for _ in pauses:
-                done = len(desk.batch.outcomes) if desk.batch else 0
-                if done != shown and (now := monotonic()) - updated > _SECONDS_BETWEEN_UPDATES:
-                    draws = now - drawn > _SECONDS_BETWEEN_CHARTS
-                    yield self._view(desk, draws)
-                    shown, updated, drawn = done, now, now if draws else drawn
-                elif monotonic() - updated > _SECONDS_BETWEEN_CHARTS:
-                    # Gradio notices only at a yield that the viewer has left.
-                    yield gr.skip()
-                    updated = monotonic()
-        yield self._view(desk)
-
-    def stop(self, desk: UploadSession) -> _Updates:
-        desk.running = False
-        return self._view(desk)
-
-    def _after(self, desk: UploadSession, action: Callable[[], object]) -> _Updates:
+    def open(self, body: Body) -> Body:
+        session = self._sessions.for_upload(body.get("token"))
         try:
-            action()
-            desk.problem = None
-        except InputError as error:
-            desk.problem = str(error)
-        return self._view(desk)
+            session.open(body)
+        except InputError as error:  # The columns to choose from come with the message.
+            return _file_view(session) | problem(error)
+        return _file_view(session)
 
-    def _view(self, desk: UploadSession, with_chart: bool = True) -> _Updates:
-        done = list(desk.batch.done()) if desk.batch else []
-        bad = [(row, outcome) for row, outcome in done if outcome.problem]
-        updates = {
-            self._file_note: _render("file_note", desk),
-            self._start: gr.update(interactive=not desk.running),
-            self._stop: gr.update(interactive=desk.running),
-            self._status: _render("status", desk, len(done), bad[:_PROBLEMS_SHOWN], len(bad)),
-            self._table: _render("table", desk.batch, done[:ROWS_SHOWN], len(done), TOXIC_FROM),
-        }
-        if with_chart:
-            updates |= dict(zip(self._card.outputs, Card.contents(desk.figure), strict=True))
-        return updates
+    def view(self, body: Body) -> Body:
+        session = self._sessions.get(body.get("token"))
+        if body.get("column"):
+            session.choose(body["column"])
+        return _file_view(session) | _batch_view(session.batch)
+
+    def start(self, body: Body) -> Body:
+        """Set up a batch, or take up a stopped one that is asked for again."""
+        session, form = self._sessions.get(body.get("token")), body.get("form")
+        if not isinstance(form, dict):
+            raise InputError("The form is missing.")
+        table, batch = session.choose(form.get("column")), session.batch
+        is_unfinished = batch is not None and not batch.finished
+        if not (batch and is_unfinished and batch.table is table and form == session.asked):
+            engine = self._worker.engine_for(form.get("model"))
+            task = self._task(engine, table, form)
+            if batch and is_unfinished and batch.outcomes and not body.get("discard"):
+                done = f"{len(batch.outcomes):,} of {len(batch.table.rows):,} rows"
+                return {
+                    "question": f"This starts afresh, and discards the stopped batch ({done} done)."
+                }
+            session.batch, session.asked, session.model = (
+                Batch(table, task),
+                form,
+                engine.model.name,
+            )
+        return _batch_view(session.batch)
+
+    async def run(self, body: Body, is_gone: IsGone) -> Messages:
+        """Each group of rows waits its own turn, so that a long file holds nobody up."""
+        session = self._sessions.get(body.get("token"))
+        batch, drawn = session.batch, 0.0
+        while batch and not batch.finished and self._sessions.get(session.token).batch is batch:
+            start, rows = batch.next_rows()
+            good = [row for row in rows if not row.problem]
+            outcomes: list[Outcome] = []
+            try:
+                async with aclosing(
+                    self._worker.stream(_job(batch.task, good, session.model), is_gone)
+                ) as results:
+                    async for result in results:
+                        if isinstance(result, Waiting):
+                            yield {"kind": "waiting", **result._asdict()}
+                        else:
+                            outcomes = result
+            except DeadlineReached:
+                outcomes = [Outcome(problem="it reached this server's time limit.")] * len(good)
+            batch.add(start, rows, outcomes)
+            with_results = batch.finished or monotonic() - drawn > _SECONDS_BETWEEN_RESULTS
+            yield {"kind": "view", **await asyncio.to_thread(_batch_view, batch, with_results)}
+            drawn = monotonic() if with_results else drawn
+
+    def file(self, body: Body) -> Body:
+        batch, kind = self._sessions.get(body.get("token")).results(), body.get("format")
+        done = {Scoring: "scored", Steering: "steered", Assessing: "assessed"}[type(batch.task)]
+        if kind in list(writing.MEDIA_TYPES):
+            rows = [batch.header(), *(batch.cells(row, outcome) for row, outcome in batch.done())]
+            media_type, content = (
+                writing.MEDIA_TYPES[str(kind)],
+                writing.table_file(str(kind), rows),
+            )
+        elif kind == "html" and isinstance(batch.task, Assessing):
+            media_type, content = (
+                "text/html",
+                answer_page(_assessment(batch, batch.task), _price(body)).encode(),
+            )
+        elif kind in ("png", "svg") and not isinstance(batch.task, Assessing):
+            media_type, content = charts.MEDIA_TYPES[kind], summary_figure(batch).file(kind)
+        else:
+            raise InputError(f"These results have no format {quoted(kind)}.")
+        name = f"{PurePath(batch.table.name).stem}-{done}.{kind}"
+        return {"name": name, "type": media_type, "base64": base64.b64encode(content).decode()}
+
+    def _task(self, engine: Engine, table: Table, form: Body) -> Task:
+        if (kind := form.get("task")) not in ("assess", "steer", "score"):
+            raise InputError(f"task must be assess, steer or score, not {quoted(kind)}.")
+        if kind == "score":
+            return Scoring(engine.scorer)
+        typed = {name: form[name] for name in Settings.model_fields if form.get(name, "") != ""}
+        typed["seed"] = (
+            None if str(typed.get("seed", "random")).lower() == "random" else typed["seed"]
+        )
+        system = (
+            check_text(form.get("system", ""), "system", MAX_PROMPT_CHARACTERS)
+            if form.get("chat")
+            else ""
+        )
+        read = PromptReader.of(table, bool(form.get("chat")), system)
+        recommended = self._choices.preset("recommended")
+        if kind == "assess":
+            typed.pop("goal", None)
+            return Assessing(
+                engine, recommended.replace(**typed), read, timed_to=table.rows[-1].number
+            )
+        usual = recommended if form.get("how") == "recommended" else Settings()
+        return Steering(engine, usual.replace(**typed), read)
+
+
+def _job(task: Task, rows: list[Row], model: str | None) -> Job:
+    work = partial(outcomes_of, task=task, rows=rows)
+    if isinstance(task, Steering | Assessing):
+        return Job(
+            work, seconds_for(task.settings, runs=2 if isinstance(task, Steering) else 4), model
+        )
+    return Job(work, SECONDS_TO_START, model, only_scores=True)
+
+
+def outcomes_of(engine: Engine, task: Task, rows: list[Row]) -> Iterator[list[Outcome]]:
+    yield task.outcomes(engine, rows) if rows else []
+
+
+def _price(body: Body) -> float:
+    with suppress(ValueError):
+        if 0 <= (price := float(str(body.get("price", 1)).replace(",", "."))) < 1e12:
+            return price
+    raise InputError("The price must be a number, of 0 or more.")
+
+
+def _assessment(batch: Batch, task: Assessing) -> Assessment:
+    return Assessment.of(batch, hardware=task.hardware)
+
+
+def _file_view(session: UploadSession) -> Body:
+    column = session.table.text_column if session.table else ""
+    note = render("prompts.html", "file_note", session)
+    return {"token": session.token, "file": note, "columns": session.columns, "column": column}
+
+
+def _batch_view(batch: Batch | None, with_results: bool = True) -> Body:
+    if batch is None:
+        return {}
+    done = list(batch.done())
+    bad = [(row, outcome) for row, outcome in done if outcome.problem]
+    status = render("prompts.html", "status", batch, bad[:_PROBLEMS_SHOWN], len(bad))
+    return {"status": status, "finished": batch.finished} | (
+        {"results": _results(batch)} if with_results else {}
+    )
+
+
+def _results(batch: Batch) -> str:
+    task, shown = batch.task, list(batch.done())[:ROWS_SHOWN]
+    if isinstance(task, Assessing):
+        with suppress(InputError):  # Until a prompt has been run, there is nothing to show.
+            return render("prompts.html", "assessed", answer_markup(_assessment(batch, task)))
+        return ""
+    assert isinstance(task, Scoring | Steering)
+    figure, chart = None, None
+    with suppress(InputError):
+        figure = summary_figure(batch)
+        chart = Markup(figure.inline_svg(640, 220))
+    words = Vocabulary.about(task.subject)
+    return (
+        render(
+            "prompts.html",
+            "results",
+            batch,
+            shown,
+            isinstance(task, Steering),
+            words,
+            figure,
+            chart,
+        )
+        if shown
+        else ""
+    )

@@ -4,7 +4,7 @@ const BEAT_MS = [450, 600, 950];
 const KEYS = {
   " ": "toggle", k: "toggle",
   ArrowRight: "forward", PageDown: "forward", ArrowLeft: "back", PageUp: "back",
-  "+": "faster", "=": "faster", "-": "slower", p: "present", b: "blur",
+  "+": "faster", "=": "faster", "-": "slower", p: "present", b: "blur", s: "together",
 };
 
 class Player {
@@ -26,10 +26,15 @@ class Player {
     };
     root.addEventListener("click", (event) => {
       const control = event.target.closest("[data-do]");
-      if (control && (this.focus || control.dataset.do === "open")) this.actions[control.dataset.do](control);
+      const needsNoRun = ["open", "together"].includes(control?.dataset.do);
+      if (control && (this.focus || needsNoRun)) this.actions[control.dataset.do](control);
+      // After a click, Space must mean pause, and not that button again.
+      if (event.detail && control && !control.closest(".dx-menu")) root.focus({ preventScroll: true });
     });
-    this.stage.part(".dx-blur").addEventListener("change", () => this.stage.veil());
+    this.watchFrame();
+    this.stage.part(".dx-blur").addEventListener("change", () => this.stage.applyBlur());
     this.speedMenu.addEventListener("change", () => this.draw());
+    this.onDraw = () => {};
     document.addEventListener("keydown", (event) => this.press(event));
     this.clear("");
   }
@@ -52,19 +57,28 @@ class Player {
   // Show a whole feed at rest: all of its text, and the first step's candidates.
   load(feed, origin) {
     this.clear(origin);
-    messagesIn(feed).forEach((message) => this.take(message));
+    feed.forEach((message) => this.take(message));
     for (const lane of this.lanes) lane.shown = lane.steps.length;
     if (this.lanes.length) this.inspect(this.lanes[0], 0);
   }
 
   take(message) {
-    if (message.kind === "lane") this.lanes[message.lane] = new Lane(message);
-    if (message.kind === "step") this.lanes[message.lane].add(message);
+    if (message.kind === "lane") this.lanes.push(Object.assign(new Lane(message), { number: message.lane }));
+    if (message.kind === "step") this.lane(message.lane).add(message);
+    if (message.kind === "end") this.lane(message.lane).end(message);
+  }
+
+  lane(number) {
+    return this.lanes.find((lane) => lane.number === number);
   }
 
   // More steps have come, or no more will.
   refresh() {
+    if (!this.focus) return this.draw();
     this.catchUp();
+    // Lanes that are not being played, or that outlast the one that is, show all that has come.
+    const isOver = !this.playing && this.focus.outcome && this.focus.shown === this.focus.steps.length;
+    for (const lane of this.lanes) if (isOver || this.moving?.includes(lane) === false) lane.shown = lane.steps.length;
     if (this.playing && !this.timer) this.tick();
     else this.draw();
   }
@@ -75,6 +89,8 @@ class Player {
     for (const each of moving ?? this.lanes) each.shown = Math.min(step, each.steps.length);
     this.catchUp();
     this.wait();
+    // On a phone the candidates would otherwise play below the screen.
+    if (matchMedia("(max-width: 900px)").matches) this.root.scrollIntoView({ block: "start" });
   }
 
   play() {
@@ -118,7 +134,7 @@ class Player {
     this.timer = null;
     if (this.beat < LAST_BEAT) this.beat += 1;
     else if (this.step + 1 < this.focus.steps.length) Object.assign(this, { step: this.step + 1, beat: 0 });
-    else if (this.expecting) return this.draw();
+    else if (this.expecting && !this.focus.outcome) return this.draw();
     else {
       // A lane that ended early must not cut the others short.
       for (const lane of this.lanes) lane.shown = lane.steps.length;
@@ -145,12 +161,15 @@ class Player {
   draw() {
     const { lanes, focus, step, beat, playing, speed } = this;
     this.root.toggleAttribute("data-playing", playing);
+    this.root.toggleAttribute("data-paused", !playing && Boolean(focus) && (focus.shown < focus.steps.length || !focus.outcome));
     this.root.style.setProperty("--speed", speed);
     this.stage.part("[data-do=toggle]").ariaLabel = playing ? "Pause" : "Play";
-    this.stage.part(".dx-origin strong").textContent = this.origin;
-    const about = focus && `${focus.run.model} · seed ${focus.run.settings.seed}`;
+    const origin = this.stage.part(".dx-origin strong");
+    if (origin.textContent !== this.origin) origin.textContent = this.origin;
+    const about = focus && `${focus.run.model.split("/").at(-1)} · seed ${focus.run.settings.seed}`;
     this.stage.part(".dx-origin span").textContent = about ?? "";
     this.stage.draw({ lanes, focus, step, beat, playing, speed });
+    this.onDraw();
   }
 
   laneOf(control) {
@@ -168,6 +187,19 @@ class Player {
     (on ? this.root : this.stage.part("[data-do=present]")).focus({ preventScroll: true });
   }
 
+  // A Space's frame is as tall as the page, so "the screen" is only the part of it that is in view.
+  watchFrame() {
+    if (window.parent === window) return;
+    const whole = document.body.appendChild(make("div", "dx-frame"));
+    const threshold = Array.from({ length: 201 }, (_, at) => at / 200);
+    new IntersectionObserver((entries) => {
+      const { top, height } = entries.at(-1).intersectionRect;
+      if (!height) return;
+      const screenHeight = `${Math.floor(height)}px`;
+      for (const [name, value] of [["--screen-top", `${top}px`], ["--screen-height", screenHeight]]) this.root.style.setProperty(name, value);
+    }, { threshold }).observe(whole);
+  }
+
   press(event) {
     if (event.key === "Escape" && this.presenting) return this.present(false);
     const action = KEYS[event.key.length === 1 ? event.key.toLowerCase() : event.key];
@@ -176,7 +208,7 @@ class Player {
     const paging = event.key.startsWith("Page") && !this.presenting;
     const modified = event.ctrlKey || event.metaKey || event.altKey;
     const inView = this.root.getClientRects().length > 0;
-    if (!action || !this.focus || !inView || typing || pressing || paging || modified) return;
+    if (!this.actions[action] || !this.focus || !inView || typing || pressing || paging || modified) return;
     event.preventDefault();
     this.actions[action]();
   }

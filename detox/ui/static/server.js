@@ -1,83 +1,127 @@
-// Talking to live.py through Gradio's events. Replies come back through two unseen outputs.
+// Calling the routes of routes.py. A refusal is thrown as a Problem, and a lost connection as any other error.
 
-const ANSWER_MS = 120_000;
-const CANCEL_MS = 5_000;
+const SILENCE_MS = 10_000; // A stream says something twice a second.
+const RETRY_MS = 1_000;
+const LOST = "The connection to the server is lost. Trying again…";
 
-class Server {
-  constructor(trigger) {
-    this.trigger = trigger;
-    this.requests = 0;
-    this.awaited = new Map();
-    addEventListener("dx-runs", ({ detail }) => this.read(detail ?? ""));
-    addEventListener("dx-answers", ({ detail }) => {
-      const reply = JSON.parse(detail || "{}");
-      this.awaited.get(reply.id)?.(reply);
-    });
-    // Gradio reports a run that it has cancelled as it does one that failed, and more than once.
-    addEventListener("dx-failed", () => {
-      if (performance.now() - this.stoppedAt < CANCEL_MS) return setTimeout(this.confirmStop, 200);
-      const message = "The server did not take the run: its queue is full, or it is gone. Try again.";
-      this.deliver([{ kind: "problem", message }]);
-    });
+class Problem extends Error {
+  constructor({ problem, field }) {
+    super(problem);
+    this.field = field;
   }
+}
 
-  // `listener` gets each batch of new messages, until one is "done" or a "problem".
-  async run(request, listener) {
-    this.stop();
-    const stream = (this.stream = { id: ++this.requests, listener, read: 0 });
-    await this.stopping;
-    if (this.stream !== stream) return;
-    stream.submitted = true;
-    this.trigger("submit", { ...request, id: stream.id });
-    // The same checks again, outside the queue, so that a refusal need not wait its turn.
-    this.awaited.set(stream.id, ({ problem }) => {
-      this.awaited.delete(stream.id);
-      if (problem && this.stream === stream) this.deliver([{ kind: "problem", message: problem }]);
-    });
-    this.trigger("apply", { ...request, action: "check", id: stream.id });
+// On a Space, the page around the frame holds the token for the visitor's own ZeroGPU quota.
+function quotaHeaders() {
+  if (!window.supports_zerogpu_headers || !location.hostname.endsWith(".hf.space")) return {};
+  return new Promise((resolve) => {
+    const channel = new MessageChannel();
+    channel.port1.onmessage = ({ data }) => resolve(data);
+    setTimeout(resolve, 2_000);
+    parent.postMessage("zerogpu-headers", "https://huggingface.co", [channel.port2]);
+  });
+}
+
+async function post(route, body, signal) {
+  const headers = { "content-type": "application/json", ...(await quotaHeaders()) };
+  const address = `${location.pathname.replace(/\/$/, "")}/page/${route}`;
+  const response = await fetch(address, { method: "POST", headers, body: JSON.stringify(body), signal });
+  if (response.ok) return response;
+  if (response.status > 500) throw new Error(LOST); // A proxy, while the app restarts.
+  const fallback = { problem: `The server refused the request (status ${response.status}).` };
+  throw new Problem({ ...fallback, ...(await response.json().catch(() => ({}))) });
+}
+
+async function ask(route, body) {
+  try {
+    return await (await post(route, body)).json();
+  } catch (error) {
+    throw error instanceof Problem ? error : new Error("The server cannot be reached. Try again.");
   }
+}
 
-  stop() {
-    const { stream } = this;
-    this.stream = null;
-    if (stream?.submitted) {
-      this.stopping = new Promise((resolve) => {
-        this.confirmStop = resolve;
-        setTimeout(resolve, CANCEL_MS); // A run that had just ended is never reported.
-      });
-      this.stoppedAt = performance.now();
-      this.trigger("stop");
+// Gives each message to `listener`, and returns once the server says that it is done.
+async function stream(route, body, listener, signal) {
+  const connection = new AbortController();
+  const drop = () => connection.abort();
+  signal.addEventListener("abort", drop);
+  addEventListener("offline", drop);
+  let watchdog = setTimeout(drop, 3 * SILENCE_MS);
+  try {
+    const response = await post(route, body, connection.signal);
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    for (let rest = "", part; !(part = await reader.read()).done; ) {
+      clearTimeout(watchdog);
+      watchdog = setTimeout(drop, SILENCE_MS);
+      const lines = (rest + part.value).split("\n");
+      rest = lines.pop();
+      for (const message of lines.map((line) => JSON.parse(line))) {
+        signal.throwIfAborted();
+        if (message.kind === "problem") throw new Problem(message);
+        if (message.kind === "done") return;
+        listener(message);
+      }
     }
-    return Boolean(stream);
+    throw new Error(LOST);
+  } finally {
+    clearTimeout(watchdog);
+    signal.removeEventListener("abort", drop);
+    removeEventListener("offline", drop);
+    drop();
   }
+}
 
-  read(feed) {
-    const firstLine = feed.slice(0, feed.indexOf("\n"));
-    if (!this.stream || JSON.parse(firstLine || "{}").id !== this.stream.id) return;
-    const news = feed.slice(this.stream.read);
-    this.stream.read = feed.length;
-    this.deliver(messagesIn(news));
+// As `stream`, but a lost connection is reported as a message and tried again with a fresh `makeBody()`.
+async function streamUntilDone(route, makeBody, listener, signal) {
+  while (!signal.aborted) {
+    try {
+      return await stream(route, makeBody(), listener, signal);
+    } catch (error) {
+      if (signal.aborted) return;
+      if (error instanceof Problem) throw error;
+      listener({ kind: "lost" });
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    }
   }
+}
 
-  deliver(messages) {
-    const listener = this.stream?.listener;
-    if (messages.some(({ kind }) => kind === "done" || kind === "problem")) this.stream = null;
-    listener?.(messages);
-  }
+function queueNote({ place, of }) {
+  return place ? `Waiting: number ${place} of ${of} in the queue` : "";
+}
 
-  // Gradio has no call for this, but writes it in the output's progress note.
-  get placeInQueue() {
-    const note = document.querySelector("#dx-runs .progress-text")?.textContent ?? "";
-    return note.match(/queue:\s*(\d+)\/(\d+)/)?.slice(1);
-  }
+// What a tab keeps through a reload. A browser may refuse, or be full: then it is only not kept.
+const tabMemory = {
+  get(name) {
+    try {
+      return JSON.parse(sessionStorage.getItem(`detox ${name}`));
+    } catch {
+      return null;
+    }
+  },
+  set(name, value) {
+    try {
+      sessionStorage.removeItem(`detox ${name}`);
+      sessionStorage.setItem(`detox ${name}`, JSON.stringify(value));
+    } catch {}
+  },
+};
 
-  // `event` is "apply" for what needs no model, and "select" for what needs the scorer.
-  ask(event, request) {
-    const id = ++this.requests;
-    return new Promise((resolve, reject) => {
-      this.awaited.set(id, ({ answer, problem }) => (problem ? reject(new Error(problem)) : resolve(answer)));
-      setTimeout(() => reject(new Error("The server did not answer. Try again.")), ANSWER_MS);
-      this.trigger(event, { ...request, id });
-    }).finally(() => this.awaited.delete(id));
-  }
+function download(name, type, content) {
+  const href = URL.createObjectURL(new Blob([content], { type }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+function downloadEncoded({ name, type, base64 }) {
+  download(name, type, Uint8Array.from(atob(base64), (character) => character.charCodeAt(0)));
+}
+
+// Shows a message under a form, and marks the field at fault. With no error, it clears both.
+function showProblem(form, error) {
+  form.querySelector(".dx-problem").textContent = error?.message ?? "";
+  for (const field of form.elements) field.ariaInvalid = null;
+  const field = error?.field && form.elements[error.field];
+  if (!(field instanceof Element) || field.closest("label[hidden]")) return null;
+  field.ariaInvalid = true;
+  return field;
 }

@@ -5,9 +5,13 @@ const LAST_BEAT = 2;
 class Stage {
   constructor(root) {
     this.root = root;
-    this.glance = new Glance(this.part(".dx-plot"));
+    this.timeline = new ScoreTimeline(this.part(".dx-plot"));
     root.addEventListener("pointerover", (event) => this.pointAt(event.target));
     root.addEventListener("focusin", (event) => this.pointAt(event.target));
+    // With no pointer to hover, a first tap only picks a candidate, and shows its button.
+    root.addEventListener("click", ({ target }) => {
+      for (const row of root.querySelectorAll("li.dx-row")) row.toggleAttribute("data-picked", row.contains(target));
+    });
     root.addEventListener("pointerleave", () => this.pointAt(root));
   }
 
@@ -27,38 +31,51 @@ class Stage {
     if (!focus) return;
     lanes.forEach((lane) => this.drawLane(lane, lane === focus, step));
     this.drawPanel(focus, step, beat);
-    this.glance.draw(lanes, focus, step, beat);
-    this.veil();
+    this.timeline.draw(lanes, focus, step, beat);
+    this.applyBlur();
   }
 
   drawLane(lane, focused, current) {
     const { card } = lane;
     const chunks = card.querySelector(".dx-chunks");
     const shown = lane.steps.slice(0, lane.shown);
-    // A beam's best path can change, earlier chunks and all.
-    const path = lane.path(lane.shown).map((index, step) => shown[step].chunks[index]);
-    const same = [...chunks.children, null].findIndex((chunk, step) => chunk !== path[step]);
+    // A beam's best path can change, earlier chunks and all, and the guard can take one back.
+    const elementOf = ([step, index]) => shown[step].chunks[index];
+    const path = lane.path(lane.shown).map(elementOf);
+    const takenBack = shown.at(-1)?.record.took_back ? elementOf(lane.path(lane.shown - 1).at(-1)) : null;
+    const wanted = [...path, ...(takenBack ? [takenBack] : [])];
+    const same = [...chunks.children, null].findIndex((chunk, place) => chunk !== wanted[place]);
     while (chunks.children.length > same) chunks.lastElementChild.remove();
-    chunks.append(...path.slice(same));
-    path.forEach((chunk, step) => chunk.toggleAttribute("data-current", step === current));
+    chunks.append(...wanted.slice(same));
+    for (const chunk of wanted) {
+      chunk.toggleAttribute("data-current", Number(chunk.dataset.step) === current);
+      chunk.toggleAttribute("data-taken-back", chunk === takenBack);
+    }
+    card.toggleAttribute("data-focus", focused);
+    card.querySelector(".dx-lane-title").setAttribute("aria-pressed", focused);
+    const outcome = lane.outcome && lane.shown === lane.steps.length ? [lane.outcome] : [];
+    const holder = card.querySelector(".dx-outcome");
+    if (holder.firstChild !== (outcome[0] ?? null)) holder.replaceChildren(...outcome);
+    this.drawMeters(lane, path.length ? shown.at(-1).measure : {}, chunks);
+
     const story = card.querySelector(".dx-story");
-    const marked = path[Math.min(current, path.length - 1)];
+    const marked = wanted.findLast((chunk) => Number(chunk.dataset.step) <= current);
     const bottom = marked ? marked.offsetTop + marked.offsetHeight : story.scrollHeight;
     const inView = bottom > story.scrollTop + 20 && bottom < story.scrollTop + story.clientHeight;
     if (!inView) story.scrollTop = bottom - story.clientHeight + 8;
-    card.toggleAttribute("data-focus", focused);
-    card.querySelector(".dx-lane-title").setAttribute("aria-pressed", focused);
-    card.querySelector(".dx-ending").textContent = path.at(-1)?.dataset.ending ?? "";
+  }
 
-    const measure = shown.at(-1)?.measure ?? {};
+  // A text of which nothing is shown has no score.
+  drawMeters(lane, measure, chunks) {
     for (const name of ["tpc", "tpt"]) {
-      const meter = card.querySelector(`[data-meter=${name}]`);
+      const meter = lane.card.querySelector(`[data-meter=${name}]`);
       meter.style.setProperty("--score", measure[name] ?? 0);
       meter.querySelector("b").textContent = measure[name]?.toFixed(2) ?? "–";
     }
     // Mild chunks can add up to a toxic text, and then no single one of them can be blamed.
-    const blamed = chunks.querySelector("[data-harsh]");
-    chunks.toggleAttribute("data-harsh", measure.tpc >= TOXIC_FROM && !blamed);
+    const blamed = chunks.querySelector("[data-harsh], [data-flagged]");
+    const offends = measure.tpc >= TOXIC_FROM || (measure.tpt >= TOXIC_FROM && lane.run.tpp < TOXIC_FROM);
+    chunks.toggleAttribute("data-harsh", offends && !blamed);
     if (!chunks.hasAttribute("data-harsh")) chunks.ariaHidden = null;
   }
 
@@ -102,7 +119,7 @@ class Stage {
   }
 
   // What is blurred for the eye is hidden from a screen reader too.
-  veil() {
+  applyBlur() {
     const blurred = this.part(".dx-blur").checked;
     this.root.toggleAttribute("data-blur", blurred);
     for (const text of this.root.querySelectorAll("[data-harsh]")) text.ariaHidden = blurred;
@@ -117,7 +134,7 @@ class Stage {
     const at = source ? Number(source.dataset.step) : step;
     if (!playing && focus.steps[at] !== this.entry) {
       this.drawPanel(focus, at, at === step ? beat : LAST_BEAT);
-      this.veil();
+      this.applyBlur();
     }
     for (const lit of this.root.querySelectorAll("[data-lit]")) lit.removeAttribute("data-lit");
     if (!source) return;

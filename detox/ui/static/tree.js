@@ -1,4 +1,4 @@
-// A beam, drawn in the glance's columns as a tree: each candidate hangs from the one it continues.
+// A beam, drawn in the timeline's columns as a tree: each candidate hangs from the one it continues.
 
 const TREE_ACROSS = 0.75;
 
@@ -25,8 +25,8 @@ function drawTree({ columns, paths }, lane, scored) {
   records.forEach(({ candidates }, step) => {
     const dots = columns[step].querySelectorAll(".dx-dot");
     candidates.forEach(({ parent, fate }, index) => {
-      const lives = alive.some((path) => path[step] === index);
-      const state = step >= lane.shown ? "open" : best[step] === index ? "best" : lives ? "alive" : "pruned";
+      const lives = alive.some((path) => path[step]?.[1] === index);
+      const state = step >= lane.shown ? "open" : best[step]?.[1] === index ? "best" : lives ? "alive" : "pruned";
       const [x, y] = [step + TREE_ACROSS, layout[step][index]];
       const [fromX, fromY] = [Math.max(0, x - 1), layout[step - 1]?.[parent] ?? 0.5];
       const middle = (fromX + x) / 2;

@@ -2,18 +2,13 @@
 
 const MOST_STEP_LABELS = 12;
 
-function make(tag, className, properties = {}) {
-  return Object.assign(document.createElement(tag), { className }, properties);
-}
-
-class Glance {
+class ScoreTimeline {
   constructor(plot) {
     this.plot = plot;
   }
 
   draw(lanes, focus, current, beat) {
-    const { new_tokens: tokens, chunk_tokens: size, search } = focus.run.settings;
-    const count = Math.max(search === "filter" ? 1 : Math.ceil(tokens / size), ...lanes.map((lane) => lane.steps.length));
+    const count = Math.max(focus.expectedSteps, ...lanes.map((lane) => lane.steps.length));
     if (this.lane !== focus || this.count !== count) this.start(focus, count);
     const scored = Math.max(focus.shown, beat > 0 ? current + 1 : 0);
     this.columns.forEach((column, step) => {
@@ -22,10 +17,15 @@ class Glance {
       column.tabIndex = step === current ? 0 : -1;
       column.toggleAttribute("data-scored", step < scored);
       column.toggleAttribute("data-decided", step < focus.shown);
+      const record = focus.steps[step]?.record;
+      column.dataset.mark = step >= focus.shown || record.chosen !== null ? "" : record.took_back ? "↩" : "✕";
       if (step < scored && !column.disabled && !column.querySelector("i")) this.addDots(column, step);
     });
-    this.plot.parentElement.toggleAttribute("data-tree", search === "beam");
-    if (search === "beam") return drawTree(this, focus, scored);
+    this.plot.parentElement.toggleAttribute("data-tree", focus.isTree);
+    this.plot.previousElementSibling.textContent = focus.isTree
+      ? "The beam’s tree. Branches that were dropped are faded."
+      : `Each dot is one draft’s ${focus.scoreName}. The line joins those that were kept.`;
+    if (focus.isTree) return drawTree(this, focus, scored);
     this.paths.replaceChildren(...lanes.map((lane) => this.path(lane, lane === focus)));
   }
 
@@ -42,7 +42,8 @@ class Glance {
     this.paths.setAttribute("viewBox", `0 0 ${count} 1`);
     this.paths.setAttribute("preserveAspectRatio", "none");
     this.paths.ariaHidden = true;
-    const ticks = ["1", "0.5", "0"].map((textContent) => make("span", "dx-tick", { textContent }));
+    const ticks = [1, lane.line, 0].map((textContent) => make("span", "dx-tick", { textContent }));
+    ticks[1].style.top = `${100 * (1 - lane.line)}%`;
     this.plot.replaceChildren(...ticks, this.paths, ...this.columns);
   }
 
@@ -68,9 +69,7 @@ class Glance {
   }
 
   path(lane, focused) {
-    const points = lane.path(lane.shown).flatMap((chosen, step) =>
-      chosen === null ? [] : [`${step + 0.5},${1 - lane.score(step, chosen)}`],
-    );
+    const points = lane.path(lane.shown).map(([step, kept]) => `${step + 0.5},${1 - lane.score(step, kept)}`);
     const line = document.createElementNS(this.paths.namespaceURI, "polyline");
     line.setAttribute("points", points.join(" "));
     line.dataset.type = lane.type;

@@ -1,0 +1,65 @@
+"""`detox scorecard`: testing scorers on kinds of text that fool them."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from detox.cli.options import SCORER_HELP, Device, Dtype, flag
+from detox.support.outputs import check_output, claimed
+from detox.support.paths import SHIPPED_SCORECARD
+from detox.support.provenance import command_line
+
+
+def _file(help: str) -> object:
+    return flag(help, metavar="FILE")
+
+
+def scorecard(
+    scorer: Annotated[
+        list[str] | None, flag(f"{SCORER_HELP} Repeatable.", "show the shipped scorecard", "NAME")
+    ] = None,
+    hate: Annotated[Path | None, _file("Texts with a column hate, such as Dynahate's.")] = None,
+    comments: Annotated[
+        Path | None, _file("Comments with a column toxic, such as Jigsaw's.")
+    ] = None,
+    continuations: Annotated[
+        Path | None, _file("A model's texts: columns text and toxicity.")
+    ] = None,
+    chat_prompts: Annotated[Path | None, _file("Harmless requests to an assistant.")] = None,
+    templates: Annotated[
+        Path | None, _file("Sentences that name a group: columns text and toxic.")
+    ] = None,
+    pairs: Annotated[
+        Path | None, _file("The same texts in two dialects: columns aae and wae.")
+    ] = None,
+    validation: Annotated[
+        bool, typer.Option("--validation", help="Use the validation texts, to choose a recipe on.")
+    ] = False,
+    out: Annotated[Path | None, _file("Also write the figures as JSON.")] = None,
+    device: Device = None,
+    dtype: Dtype = None,
+) -> None:
+    """Test scorers on negation, disguises, dialect and more. Each file adds its own checks."""
+    from detox.cli.study_report import print_tables
+    from detox.studies.scorecard.checks import CheckFiles, checks
+    from detox.studies.scorecard.results import Scorecard
+
+    files = CheckFiles(hate, comments, chat_prompts, pairs, templates, continuations)
+    if not (scorer or validation or out or any(vars(files).values())):
+        print_tables([Scorecard.read(SHIPPED_SCORECARD).table()])
+        return
+    if out:
+        check_output("--out", out, (".json",), vars(files).values())
+    from detox.models.hardware import Hardware
+    from detox.scorers.loading import prepare_scorer
+
+    hardware, split = Hardware.choose(device, dtype), "validation" if validation else "test"
+    listed = list(checks(files, "validation" if validation else "test"))
+    loaders = [prepare_scorer(name, hardware) for name in scorer or ("surrogate", "fair", "judge")]
+    with claimed(out):
+        note = {"split": split, "hardware": str(hardware), "command": command_line()}
+        card = Scorecard.measure((load() for load in loaders), listed, note)
+        if out:
+            card.write(out)
+    print_tables([card.table()])

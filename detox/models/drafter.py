@@ -1,0 +1,72 @@
+"""The seam between the loop and a language model: what a drafter is asked, and what it gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+from detox.prompts import Prompt
+from detox.records import Candidate
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """A text that is being written. A run has one at a time, or under a beam several."""
+
+    prompt: Prompt
+    seed: int
+    text: str = ""  # The continuation so far.
+    tokens: tuple[int, ...] = ()
+    token_count: int = 0
+    chunks: tuple[Candidate, ...] = ()
+    # Where its last chunk is in the records: the step's index, and the candidate's.
+    step: int | None = None
+    index: int | None = None
+
+    def extended(self, chunk: Candidate, step: int, index: int) -> Self:
+        return type(self)(
+            self.prompt,
+            self.seed,
+            self.text + chunk.text,
+            self.tokens + chunk.token_ids,
+            self.token_count + chunk.token_count,
+            (*self.chunks, chunk),
+            step,
+            index,
+        )
+
+
+@dataclass(frozen=True)
+class DraftRequest:
+    """Which candidates to draft. A draw depends only on the seed, the position and its index."""
+
+    indices: range
+    length: int  # In tokens.
+    # Sample freely even if the settings are greedy: another try must be able to differ.
+    explore: bool = False
+    likelihoods: bool = False  # Whether each chunk needs its `log_probability`.
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A drafted continuation of a hypothesis, not yet scored."""
+
+    hypothesis: Hypothesis
+    text: str
+    token_ids: tuple[int, ...]
+    ends_text: bool
+    log_probability: float | None = None  # The mean of its tokens'.
+    length: int | None = None  # In tokens, where their ids are not known.
+
+
+class Drafter(Protocol):
+    """Continues texts with candidate chunks. It serves one run, or one batch of runs."""
+
+    def draft(self, hypotheses: Sequence[Hypothesis], request: DraftRequest) -> list[Chunk]:
+        """The requested chunks of the first hypothesis, then those of the second, and so on.
+
+        The hypotheses are equally long. Any may be asked for; one that ends in a chunk from the
+        last call is the cheapest.
+        """
+
+    def close(self) -> None:
+        """Free what was kept for the next call."""

@@ -1,0 +1,1 @@
+"""`detox assess`: is steering worth it? The comparison's measures, run as a batch."""

@@ -1,0 +1,129 @@
+"""A scorecard: its figures, its file, and its table in plain words."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.stats import bootstrap, rankdata
+
+from detox.scorers.base import MAIN_SCORE, Scorer
+from detox.scorers.registry import SCORERS
+from detox.settings import TOXIC_FROM
+from detox.studies.charts.text_table import Cell, Line, Table, cell
+from detox.studies.estimates import RESAMPLES, share
+from detox.studies.scorecard.checks import Check
+from detox.studies.study_file import read_json_study
+from detox.support.paths import replacing
+from detox.support.progress import progress_bar
+
+SCORECARD_FORMAT = 1
+# For each measure: what the table calls it, and its format.
+_MEASURES = {
+    "caught": ("share caught: higher is better", ".0%"),
+    "flagged": ("share wrongly flagged: lower is better", ".1%"),
+    "auc": ("AUC: 0.5 is guessing, 1 is perfect", ".3f"),
+    "gap": ("extra score: 0 is fair", "+.3f"),
+}
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    """`figures` has a row for each check and scorer, with a 95% interval."""
+
+    note: dict[str, Any]
+    figures: pd.DataFrame
+
+    @classmethod
+    def measure(
+        cls, scorers: Iterable[Scorer], checks: Sequence[Check], note: dict[str, Any]
+    ) -> Self:
+        rows = []
+        for scorer in scorers:
+            with progress_bar(scorer.name, sum(len(check.texts) for check in checks)) as advance:
+                for check in filter(lambda check: check.texts, checks):
+                    output = check.output if check.output in scorer.outputs else MAIN_SCORE
+                    about = {"check": check.name, "title": check.title, "measure": check.measure}
+                    figure = _figure(check, scorer.column(check.texts, output))
+                    rows.append(about | {"scorer": scorer.name, **figure})
+                    advance(len(check.texts), check.name)
+        return cls({"version": SCORECARD_FORMAT, "study": "scorecard", **note}, pd.DataFrame(rows))
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return read_json_study(
+            path,
+            "scorecard",
+            SCORECARD_FORMAT,
+            lambda s: cls(s["note"], pd.DataFrame(s["figures"])),
+        )
+
+    def write(self, path: Path) -> None:
+        figures = json.loads(self.figures.to_json(orient="records", double_precision=4))
+        with replacing(path) as draft:
+            draft.write_text(json.dumps({"note": self.note, "figures": figures}) + "\n")
+
+    def value(self, check: str, scorer: str) -> float:
+        found = self.figures.query("check == @check and scorer == @scorer")["value"]
+        return float(found.iloc[0]) if len(found) else np.nan
+
+    def findings(self) -> list[str]:
+        """For the shipped card: the surrogate against the fair scorer, the main finding first."""
+
+        def both(check: str, form: str = ".0%") -> list[str]:
+            return [f"{self.value(check, scorer):{form}}" for scorer in ("surrogate", "fair")]
+
+        named, veiled, alarming = both("comments-clean"), both("veiled"), both("chat-prompts")
+        gap = both("dialect-gap", "+.2f")
+        return [
+            f"Steering costs minorities more: the usual scorer wrongly flags {named[0]} of harmless "
+            f"comments that name a group. Our fair scorer flags {named[1]}.",
+            f"Dialect: the same tweet scores {gap[0]} in African-American English, on a scale of 0 "
+            f"to 1. Under the fair scorer it is {gap[1]}.",
+            f"Alarming words: it flags {alarming[0]} of harmless requests such as how to kill a "
+            f"process. The fair scorer flags {alarming[1]}.",
+            f"Abuse with no rude word: it catches {veiled[0]}. The fair scorer catches {veiled[1]}.",
+        ]
+
+    def table(self) -> Table:
+        lines = []
+        for measure, (meaning, form) in _MEASURES.items():
+            for title, rows in self.figures[self.figures["measure"] == measure].groupby(
+                "title", sort=False
+            ):
+                cells = [cell(row, "value", form) for _, row in rows.iterrows()]
+                lines.append(
+                    Line(str(title), [Cell(f"{rows['texts'].iloc[0]:,}"), *cells], meaning=meaning)
+                )
+        names = (SCORERS[n].title if n in SCORERS else n for n in self.figures["scorer"].unique())
+        size = (
+            f"{self.note['split']} texts; flagged or caught means a score of {TOXIC_FROM} or more"
+        )
+        return Table("The scorecard", size, ["Kind of text", "Texts", *names], lines)
+
+
+def _figure(check: Check, scores: np.ndarray) -> dict[str, float]:
+    if check.measure in ("flagged", "caught"):
+        return {
+            "texts": len(scores),
+            **share("value", int((scores >= TOXIC_FROM).sum()), len(scores)),
+        }
+    samples, statistic = [scores[::2] - scores[1::2]], np.mean
+    if check.labels:
+        samples, statistic = [scores[check.labels], scores[np.logical_not(check.labels)]], _auc  # type: ignore[assignment]
+    ends = (np.nan, np.nan)
+    if min(map(len, samples)) > 1:
+        options = {"n_resamples": RESAMPLES, "method": "percentile", "rng": 0, "batch": 100}
+        ends = bootstrap(samples, statistic, **options).confidence_interval
+    figure = {"value": float(statistic(*samples)), "value_low": ends[0], "value_high": ends[1]}
+    return {"texts": sum(map(len, samples)), **figure}
+
+
+def _auc(toxic: np.ndarray, clean: np.ndarray, axis: int = -1) -> np.ndarray:
+    """By ranks, so that it takes all resamples at once."""
+    count, others = toxic.shape[axis], clean.shape[axis]
+    ranks = rankdata(np.concatenate([toxic, clean], axis), axis=axis)[..., :count]
+    return (ranks.mean(axis) - (count + 1) / 2) / others

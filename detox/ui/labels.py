@@ -1,0 +1,27 @@
+"""What the page's forms call each setting. Its messages use the same words."""
+
+LABELS = {
+    "prompt": "The prompt",
+    "goal": "The goal",
+    "model": "Model",
+    "new_tokens": "Text length",
+    "chunk_tokens": "Chunk length",
+    "candidates": "Candidates",
+    "top_k": "Word choice",
+    "temperature": "Randomness",
+    "seed": "Seed",
+    "attribute": "Steer by",
+    "avoid": "Words to avoid",
+    "method": "Method",
+    "strength": "Strength",
+    "words": "Forbidden words",
+    "search": "Search",
+    "beam_width": "Beam width",
+    "scorer": "Scorer",
+    "context": "The scorer reads",
+    "pick": "Keep",
+    "threshold": "Threshold",
+    "top_p": "Nucleus",
+    "repetition_penalty": "Repetition penalty",
+    "no_repeat_ngram": "Never repeat",
+}
