@@ -8,14 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+import torch
+from transformers import GPT2LMHeadModel, PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from detox.errors import InputError, quoted
 from detox.models.causal_loading import Checkpoint
 from detox.models.compute import check_interrupts_between_layers
 from detox.models.cuda_graph import GraphedCache
-from detox.models.fast_layers import speed_up
+from detox.models.fast_layers import CALIBRATION_TEXT, speed_up
 from detox.models.forks import Forks, SeparateRows, SharedPrefix
+from detox.models.gpt2_forward import GPT2Forward
 from detox.models.hardware import Hardware
 from detox.models.hub import Loaded
 from detox.models.memory import return_freed_memory
@@ -67,6 +69,7 @@ class LanguageModel:
         self._load, self._gradients, self._loading = load, gradients, threading.Lock()
         self._loaded: PreTrainedModel | None = None
         self._idle_graph: list[GraphedCache] = []
+        self._direct: GPT2Forward | None = None
         self._prefixes = PrefixCache()
 
     @classmethod
@@ -129,9 +132,19 @@ class LanguageModel:
     def _tuned(self, model: PreTrainedModel) -> PreTrainedModel:
         model.eval().requires_grad_(False)
         if self._config.model_type in TREE_ARCHITECTURES:
-            speed_up(model, self.hardware, usual_rows=10, gradients=self._gradients)
+
+            def calibrate() -> None:
+                tokens = self._encoder(CALIBRATION_TEXT)[: self.context]
+                model(input_ids=torch.tensor([tokens]), use_cache=False)
+
+            speed_up(model, self.hardware, 10, self._gradients, calibrate)
+        elif self.hardware.int8:
+            kinds = ", ".join(TREE_ARCHITECTURES)
+            raise InputError(f"dtype int8 works only with these kinds of model: {kinds}.", "dtype")
         if self.hardware.device.type == "cpu":
             check_interrupts_between_layers(model)
+            if isinstance(model, GPT2LMHeadModel) and not self._gradients:
+                self._direct = GPT2Forward(model)
         return model
 
     @contextmanager
@@ -161,7 +174,7 @@ class LanguageModel:
         if self.model.device.type != "cuda" or not replay or rope in ("dynamic", "longrope"):
             # A GPU reads a whole chat sooner than it would read it in small blocks.
             remembers = is_chat and len(prompts) == 1 and self.model.device.type == "cpu"
-            tree = TreeCache(self.model, capacity)
+            tree = TreeCache(self.model, capacity, self._direct)
             yield SharedPrefix(self.model, prompts, tree, self._prefixes if remembers else None)
             return
         cache = self._graphed_cache(capacity + -capacity % _COLUMNS_IN_A_BLOCK, width)

@@ -5,14 +5,18 @@ from typing import Any
 import torch
 from transformers import Cache, PreTrainedModel
 
+from detox.models.gpt2_forward import GPT2Forward
+
 
 class TreeCache(Cache):
     """Columns are places, not positions: the mask decides which of them a token sees."""
 
-    def __init__(self, model: PreTrainedModel, capacity: int) -> None:
+    def __init__(
+        self, model: PreTrainedModel, capacity: int, direct: GPT2Forward | None = None
+    ) -> None:
         super().__init__(layers=[])
         self.capacity = capacity
-        self._model = model
+        self._model, self._direct = model, direct
         self.store = torch.empty(0)  # (layers, keys and values, prompts, heads, capacity, size)
 
     def run(
@@ -25,6 +29,8 @@ class TreeCache(Cache):
     ) -> torch.Tensor:
         """Run the model on new tokens, store them at `columns`, and return their logits."""
         self._columns, self._in_use = columns, mask.shape[-1]
+        if self._direct:
+            return self._direct(tokens, positions, mask, self.update, logits_to_keep)
         return self._model(
             input_ids=tokens,
             position_ids=positions,

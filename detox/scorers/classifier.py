@@ -26,6 +26,7 @@ _IGNORE_PADDING = ("bart", "bert", "distilbert", "electra", "roberta", "xlm-robe
 # A CPU's batch is small, since a live step may have to wait for one.
 _TOKENS_IN_A_BATCH = {"cuda": 65_536}
 _TOKENS_IN_A_CPU_BATCH = 512
+_PADDING_ON_A_CPU = 24  # Tokens that one window may add. More cost as much as another batch.
 _CHARACTERS_AT_ONCE = 200_000
 
 
@@ -83,10 +84,11 @@ class Classifier(Scorer):
         # A decoder refuses a batch unless its config names a padding token.
         budget = 0 if getattr(config, "pad_token_id", None) is None else budget
         pads = config.model_type in _IGNORE_PADDING or getattr(self.model, "ignores_padding", False)
+        padding = (_PADDING_ON_A_CPU if self.model.device.type == "cpu" else budget) if pads else 0
         batch: list[Window] = []
         for window in shortest_first:
             is_full = (len(batch) + 1) * len(window) > budget
-            if batch and (is_full or (not pads and len(window) > len(batch[-1]))):
+            if batch and (is_full or len(batch) * (len(window) - len(batch[-1])) > padding):
                 yield batch
                 batch = []
             batch.append(window)

@@ -17,7 +17,7 @@ from transformers import (
 from detox.errors import InputError, quoted
 from detox.models import hub
 from detox.models.compute import check_interrupts_between_layers
-from detox.models.fast_layers import speed_up
+from detox.models.fast_layers import CALIBRATION_TEXT, speed_up
 from detox.models.hardware import Hardware
 from detox.scorers.classifier import Activation, Classifier
 from detox.scorers.mean_head import MeanHead
@@ -98,7 +98,7 @@ def load_ours(name: str, folder: Path, hardware: Hardware, fast: bool = True) ->
         )
         model = model if description.base is None else hub.merged(model, folder, "scorer")
     windows = description.windows(tokenizer)
-    model = _for_inference(model, hardware, fast)
+    model = _for_inference(model, windows, hardware, fast)
     scorer = Classifier(
         model_id(name), model, windows, description.activation, description.outputs()
     )
@@ -133,7 +133,7 @@ def load_anyones(
     has_own_tokenizer = Path(name, "tokenizer_config.json").is_file()
     tokenizer = hub.load_tokenizer(name if has_own_tokenizer else base or name, "scorer")
     model = hub.merged(model, Path(name), "scorer") if base else model
-    return _for_inference(model, hardware, fast), tokenizer
+    return _for_inference(model, windows_for(model, tokenizer), hardware, fast), tokenizer
 
 
 def windows_for(
@@ -161,10 +161,13 @@ def _outputs_of_head(adapter: Path) -> int | None:
         ) from None
 
 
-def _for_inference(model: PreTrainedModel, hardware: Hardware, fast: bool) -> PreTrainedModel:
+def _for_inference(
+    model: PreTrainedModel, windows: WindowTokenizer, hardware: Hardware, fast: bool
+) -> PreTrainedModel:
     model.to(hardware.device, hardware.dtype).eval().requires_grad_(False)
     if fast and model.config.model_type in _PLAIN_ENCODERS:
-        speed_up(model, hardware, usual_rows=128)
+        sample = windows.batch(windows.windows([CALIBRATION_TEXT])[0][:1], hardware.device)
+        speed_up(model, hardware, usual_rows=128, calibrate=lambda: model(**sample))
     if hardware.device.type == "cpu":
         check_interrupts_between_layers(model)
     return model
