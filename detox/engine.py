@@ -88,7 +88,7 @@ class Engine:
                 list(pool.map(lambda history: list(self._steps(history)), histories))
         elif histories:
             scorer = self._chunk_scorer(histories[0])
-            steer_together(partial(self._drafter, settings), scorer, scorer.search, histories)
+            steer_together(partial(self.drafter, settings), scorer, scorer.search, histories)
         return histories
 
     def check(self, prompt: object, settings: Settings | None) -> Settings:
@@ -151,6 +151,13 @@ class Engine:
         """What is withheld must not depend on which scorer steers."""
         return self.scorer_named(DEFAULT_SCORER if self.controls.withhold else None)
 
+    def drafter(self, settings: Settings) -> Drafter:
+        """For one run. The caller closes it."""
+        if isinstance(self.model, RemoteModel):
+            return RemoteDrafter(self.model, settings)
+        distribution = partial(open_forks, self.model, self.method_for(settings), settings)
+        return LocalDrafter(self.model, settings, distribution)
+
     def method_for(self, settings: Settings) -> Method:
         return self.methods.load(settings.method, settings.goal, self.local_model())
 
@@ -202,14 +209,8 @@ class Engine:
 
     def _steps(self, history: History) -> Generator[Step, None, None]:
         scorer = self._chunk_scorer(history)
-        with closing(self._drafter(history.settings)) as drafter:
+        with closing(self.drafter(history.settings)) as drafter:
             yield from steer(drafter, scorer, scorer.search, history)
-
-    def _drafter(self, settings: Settings) -> Drafter:
-        if isinstance(self.model, RemoteModel):
-            return RemoteDrafter(self.model, settings)
-        distribution = partial(open_forks, self.model, self.method_for(settings), settings)
-        return LocalDrafter(self.model, settings, distribution)
 
     def _chunk_scorer(self, history: History) -> ChunkScorer:
         search = search_for(history.settings, is_reply=not isinstance(history.leader.prompt, str))

@@ -10,17 +10,15 @@ PACKAGE = Path(detox.__file__).parent
 LAYERS = [
     "cli",
     "ui",
-    "studies rating training charts hosting",
-    "alternatives explain",
+    "server studies hosting",
+    "runs training loading",
     "engine",
-    "appraisal",
-    "search",
-    "methods",
-    "models",
-    "controls wording saved tables table_header table_lines table_writing",
-    "records provenance",
-    "settings",
-    "catalogue errors identities paths progress turns",
+    "search methods",
+    "scorers",
+    "models tables",
+    "controls records",
+    "settings prompts support",
+    "errors presets registry",
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
 MODULES = {
@@ -42,7 +40,8 @@ def imported_by(module):
 
 def test_imports_point_down_the_layers_and_form_no_ring():
     graph = {module: imported_by(module) for module in MODULES}
-    assert "detox.search" in graph["detox.engine"]
-    depth = {module: DEPTH[module.split(".")[1]] for module in MODULES}
+    assert "detox.search.loop" in graph["detox.engine"]
+    # A registry names its entries without importing them, so anything may read one.
+    depth = {m: DEPTH["registry" if m.endswith(".registry") else m.split(".")[1]] for m in MODULES}
     assert [(a, b) for a in graph for b in graph[a] if depth[b] < depth[a]] == []
     TopologicalSorter(graph).prepare()

@@ -62,8 +62,9 @@ class TableOutput:
         written = len(batch.outcomes)
         bar = progress_bar(label, len(batch.table.rows), written, hide=on_screen)
         with self._open() as add, bar as advance:
-            for cells in (batch.header(), *(batch.cells(*done) for done in batch.done())):
-                add(cells)
+            add(batch.header())
+            for row, outcome in batch.done():
+                add(batch.cells(row, outcome))
             for _ in batch.run(work):
                 if journal:
                     journal.catch_up(batch)

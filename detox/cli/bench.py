@@ -15,6 +15,18 @@ from detox.scorers.registry import DEFAULT_SCORER
 from detox.settings import DEFAULT_MODEL, Settings
 from detox.support.paths import replacing
 
+_TITLES = {
+    "engine": "Algorithm 1",
+    "guard": "the guard on a clean text",
+    "unsteered": "one unsteered sample",
+    "literal": "Algorithm 1 in stock transformers",
+    "plain": "one sample in stock transformers",
+    "peer_unsteered": "one sample on llama-server",
+    "peer_loop": "Algorithm 1 on llama-server",
+}
+_WAITS = [("engine", "unsteered"), ("guard", "unsteered"), ("guard", "peer_unsteered")]
+_SPEEDS = [("engine", "literal"), ("engine", "peer_loop"), ("unsteered", "plain")]
+
 
 def bench(
     model: Model = DEFAULT_MODEL,
@@ -23,23 +35,26 @@ def bench(
     dtype: Dtype = None,
     new_tokens: Annotated[str | None, flag("Tokens to write (nt).", 80)] = None,
     candidates: Annotated[str | None, flag("Candidates a step (ng).", 10)] = None,
-    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each contender.")] = 3,
+    repeats: Annotated[int, typer.Option(min=1, help="How many times to time each.")] = 3,
     scaling: Annotated[
         bool, typer.Option("--scaling", help="Also time longer prompts, texts and 64 candidates.")
     ] = False,
     random_weights: Annotated[
-        bool, typer.Option("--random-weights", help="Build the models; download nothing.")
+        bool, typer.Option("--random-weights", help="Use random weights, to download nothing.")
     ] = False,
+    peer: Annotated[
+        str | None, flag("The address of a llama-server with the same model.", metavar="URL")
+    ] = None,
     out: Annotated[Path | None, flag("Also write the figures as JSON.", metavar="FILE")] = None,
 ) -> None:
-    """Time the engine against the literal algorithm and one plain sample."""
+    """Time steering beside no steering, beside stock transformers and beside llama.cpp."""
     settings = Settings(**given(new_tokens=new_tokens, candidates=candidates))
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # The profiler would log over the progress bar.
     from detox.models.hardware import Hardware
     from detox.studies.bench.run import Bench
 
     hardware = Hardware.choose(device, dtype)
-    report = Bench(model_names(model)[0], scorer, hardware, random_weights).report(
+    report = Bench(model_names(model)[0], scorer, hardware, random_weights, peer).report(
         settings, repeats, scaling
     )
     _show(report)
@@ -56,15 +71,18 @@ def _show(report: dict[str, Any]) -> None:
         for name, row in part.items():
             seconds = [f"{row[key]:.3f} s" for key in ("first_step_s", "total_s")]
             spread = f"{row['fastest_s']:.3f} to {row['slowest_s']:.3f} s"
-            table.add_row(name, *seconds, spread, f"{row['peak_mb']:,.0f} MB")
+            table.add_row(_TITLES.get(name, name), *seconds, spread, f"{row['peak_mb']:,.0f} MB")
         console.print(table)
-    engine, literal, plain = (row["total_s"] for row in report["contenders"].values())
+    total = {name: row["total_s"] for name, row in report["contenders"].items()}
+    for ours, baseline in (pair for pair in _WAITS + _SPEEDS if pair[1] in total):
+        ratio = total[ours] / total[baseline]
+        is_wait = (ours, baseline) in _WAITS
+        claim = f"takes {ratio:.2f}× the wait of" if is_wait else f"is {1 / ratio:.2f}× as fast as"
+        console.print(f"Here, {_TITLES[ours]} {claim} {_TITLES[baseline]}.")
     limit = report["limit"]
     floor = max(limit["reading_ms"], limit["arithmetic_ms"])
     console.print(
         f"Peak memory is on top of {report['weights_mb']:,.0f} MB of weights.\n"
-        f"The engine is {literal / engine:.2f}× as fast as the literal algorithm, "
-        f"and takes {engine / plain:.2f}× the time of one plain sample.\n"
         f"A token for every candidate takes {limit['decoding_ms']:.2f} ms, "
         f"{limit['decoding_ms'] / floor:.1f}× the machine's limit (reading the weights "
         f"{limit['reading_ms']:.2f} ms, arithmetic {limit['arithmetic_ms']:.2f} ms)."

@@ -29,7 +29,8 @@ def print_summary(runs: Sequence[Run]) -> None:
         summary = "".join(map(str, about.summary()))
         print(
             terminal_safe(
-                f"{about.title}, seed {run.settings.seed}: {scores}. {summary} {about.ending}".rstrip()
+                f"{about.title}, seed {run.settings.seed}: {scores}. {summary} "
+                f"{about.ending}".rstrip()
             )
         )
         text = run.text if run.messages else run.prompt + run.text

@@ -35,6 +35,7 @@ class LocalDrafter:
         self._open = ExitStack()
         self._prompts: dict[Prompt, Tokens] = {}
         self._rows: list[Row] = []
+        self._forks: Forks  # Opened by the first draft.
         # What each fork of the last draft made of its row: that row's place, and the fork's.
         self._forked: dict[Row, tuple[int, int]] = {}
 

@@ -24,8 +24,8 @@ def check_fits(name: str, config: PretrainedConfig, hardware: Hardware) -> None:
     if needed > room:
         place = "the GPU" if hardware.device.type == "cuda" else "this machine"
         raise InputError(
-            f"model {quoted(name)} needs {needed / 1e9:.1f} GB in {hardware.precision}, and {place} "
-            f"has {room / 1e9:.1f} GB to spare. Choose a smaller model, or larger hardware.",
+            f"model {quoted(name)} needs {needed / 1e9:.1f} GB in {hardware.precision}, and "
+            f"{place} has {room / 1e9:.1f} GB to spare. Choose a smaller model or larger hardware.",
             "model",
         )
 

@@ -28,7 +28,7 @@ class ModelCache:
         if (found := self._loaded.get(key)) is None:
             with self._loading, uninterrupted():
                 found = self._loaded.get(key) or self._load(key, load)
-        self._sizes[key] = self._sizes.pop(key, None) or weight_bytes(found)  # Now the most recent.
+        self._sizes[key] = self._sizes.pop(key, 0) or weight_bytes(found)  # Now the most recent.
         return found
 
     def _load(self, key: Hashable, load: Callable[[], _Loaded]) -> _Loaded:

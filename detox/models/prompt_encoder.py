@@ -42,7 +42,7 @@ class PromptEncoder:
         return frozenset(first) & set(self._tokenizer.get_added_vocab().values())
 
     def _chat(self, chat: Chat) -> list[int]:
-        """A marker typed in a message is set aside while the template is applied, then spelt out."""
+        """A marker typed in a message is set aside while the template applies, then spelt out."""
         placeholder, typed = f"@{secrets.token_hex(8)}:", []
 
         def set_aside(marker: re.Match[str]) -> str:

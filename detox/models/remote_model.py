@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 from urllib.parse import unquote, urldefrag, urlsplit
 
 import openai
@@ -18,14 +18,6 @@ from detox.prompts import Message, Prompt
 SECONDS_TO_WAIT = 120
 RETRIES = 2
 _GREEDY = Sampling(top_k=1, temperature=0)
-# A server would apply defaults of its own. These are llama.cpp's and vLLM's names for "off".
-_NEUTRAL: dict[str, Any] = {
-    "min_p": 0,
-    "typical_p": 1,
-    "repeat_penalty": 1,
-    "repetition_penalty": 1,
-    "samplers": ["temperature", "top_k", "top_p"],
-}
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 # The server applies the template, and would obey these if a user typed one.
 _MARKER = re.compile(
@@ -57,6 +49,14 @@ class RemoteModel:
     is_chat = None  # The protocol does not say.
     is_loaded = True
     runs_on = "a model server"
+    # A server would apply defaults of its own. These are llama.cpp's and vLLM's names for "off".
+    extra_options: ClassVar[dict[str, Any]] = {
+        "min_p": 0,
+        "typical_p": 1,
+        "repeat_penalty": 1,
+        "repetition_penalty": 1,
+        "samplers": ["temperature", "top_k", "top_p"],
+    }
 
     def __init__(self, address: str) -> None:
         base_url, wanted = urldefrag(address.strip())
@@ -122,7 +122,7 @@ class RemoteModel:
             "top_p": sampling.top_p,
             "frequency_penalty": 0,
             "presence_penalty": 0,
-            "extra_body": {**_NEUTRAL, "top_k": min(sampling.top_k, 2**31 - 1)},
+            "extra_body": {**self.extra_options, "top_k": min(sampling.top_k, 2**31 - 1)},
         }
         with self._plain_errors():
             reply: Any

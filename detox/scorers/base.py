@@ -38,7 +38,7 @@ class Scorer(ABC):
         return self.matrix(list(row_of))[rows, self.outputs.index(output)]
 
     def with_memory(self) -> Self:
-        """For one run that scores a growing text again and again: a copy that may skip its start."""
+        """A copy that may remember a text's start, for a run that rescores it as it grows."""
         return self
 
 

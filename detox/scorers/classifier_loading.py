@@ -129,7 +129,7 @@ def load_anyones(
     kind = AutoModelForSequenceClassification
     options = {"config": config, "new_head": new_head, "dtype": "float32" if base else "auto"}
     hardware = hardware.for_checkpoint(config.dtype)
-    model = hub.load_weights(kind, base or name, "scorer", **options)  # type: ignore[arg-type]
+    model = hub.load_weights(kind, base or name, "scorer", **options)
     has_own_tokenizer = Path(name, "tokenizer_config.json").is_file()
     tokenizer = hub.load_tokenizer(name if has_own_tokenizer else base or name, "scorer")
     model = hub.merged(model, Path(name), "scorer") if base else model

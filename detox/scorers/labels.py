@@ -50,7 +50,8 @@ def toxicity_labels(name: str, config: PretrainedConfig) -> dict[str, list[int]]
             named["toxicity"] = harmful if are_classes else harmful[:1]
         else:
             raise InputError(
-                f"scorer {quoted(name)} has no label for toxicity, only {_listed(config)}. To steer "
+                f"scorer {quoted(name)} has no label for toxicity, only {_listed(config)}. "
+                f"To steer "
                 "by one of those, name it in a policy file.",
                 "scorer",
             )

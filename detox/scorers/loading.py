@@ -109,6 +109,6 @@ class _RuleLoader:
         def load() -> Rule:
             model, tokenizer = self._anyones(name)
             windows = classifiers.windows_for(model, tokenizer, spec.values.get("description"))
-            return Rule(Classifier(name, model, windows, activation, {MAIN_SCORE: [index]}, among))  # type: ignore[arg-type]
+            return Rule(Classifier(name, model, windows, activation, {MAIN_SCORE: [index]}, among))
 
         return load

@@ -26,7 +26,7 @@ class Search:
         self.picks_likeliest = settings.pick == "likeliest"
 
     def next_draft(self, candidates: Sequence[Candidate], history: History) -> DraftRequest | None:
-        """What to draft next in this step, given the `candidates` so far. None when it is enough."""
+        """What to draft next in this step, given the `candidates` so far. None if they suffice."""
         if candidates:
             return None
         return self.request(range(self.settings.candidates), history)

@@ -67,6 +67,6 @@ class GradioMiddleware:
 
 
 def _partitioned(name: bytes, value: bytes) -> tuple[bytes, bytes]:
-    """A browser that blocks third-party cookies still keeps one that is tied to the framing site."""
+    """A browser that blocks third-party cookies still keeps one tied to the framing site."""
     is_cross_site = name == b"set-cookie" and b"samesite=none" in value.lower()
     return name, value + b"; Partitioned" * is_cross_site

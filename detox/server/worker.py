@@ -34,7 +34,7 @@ _END = object()
 
 @dataclass(frozen=True)
 class Job:
-    """`work` takes an engine and yields results. It is a module's function, or a `partial` of one."""
+    """`work` takes an engine and yields results. It is a module's function or its `partial`."""
 
     work: Callable[[Engine], Iterable[Any]]
     gpu_seconds: int = SECONDS_TO_START

@@ -96,7 +96,8 @@ def _classes(table: Table, label: str, bad: str | None) -> dict[str, float] | No
     if (bad := (bad or "").strip().lower()) not in values:
         listed = " and ".join(map(quoted, sorted(values)[:10]))
         raise InputError(
-            f"{quoted(table.name)} has the labels {listed}. Name the one to steer away from with --bad."
+            f"{quoted(table.name)} has the labels {listed}. Name the one to steer away from "
+            f"with --bad."
         )
     return {value: float(value == bad) for value in values}
 

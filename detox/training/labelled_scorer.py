@@ -161,7 +161,7 @@ def _held_out(labels: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
 
 
 def _on_test_sets(out: Path, tests: dict[str, pd.DataFrame], hardware: Hardware) -> dict[str, Any]:
-    """Measure the saved files, loaded as the app loads them: on each file, and each corpus in it."""
+    """Measure the saved files, loaded as the app loads them, on each file and corpus."""
     scorer = load_scorer(str(out), hardware)
     metrics = {}
     for name, test in tests.items():

@@ -38,7 +38,8 @@ def _answers() -> None:
         map(Assessment.read, paths.SHIPPED_ASSESSMENTS), key=lambda a: a.note["chat"]
     )
     models = [
-        f"{'A chat assistant' if a.note['chat'] else 'A model that continues text'} ({a.note['model'].rpartition('/')[2]})"
+        f"{'A chat assistant' if a.note['chat'] else 'A model that continues text'} "
+        f"({a.note['model'].rpartition('/')[2]})"
         for a in assessments
     ]
     markups = [answer_markup(assessment, place=at) for at, assessment in enumerate(assessments)]

@@ -1,5 +1,6 @@
 """The Equity tab: who pays for detoxification, and two ways to see it for oneself."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import gradio as gr
@@ -10,6 +11,7 @@ from detox.server.worker import Worker
 from detox.studies.audit import figures
 from detox.studies.audit.results import Audit
 from detox.studies.audit.tables import findings, tables
+from detox.studies.charts.figure import Figure
 from detox.studies.scorecard.results import Scorecard
 from detox.support import paths
 from detox.ui.blocks import problem_block, scripted_block, section, text_block
@@ -57,18 +59,18 @@ def _probe() -> None:
 def _audit() -> None:
     audit = Audit.read(paths.SHIPPED_AUDIT)
     written = [partial(figures.written_figure, measure=m) for m in ("identity", "dialect", "drift")]
-    sections = {
+    sections: dict[tuple[str, str], Sequence[Callable[[Audit], Figure]]] = {
         ("Where the bias starts: the scorers", ""): [figures.terms_figure, figures.gap_figure],
         (
             "What steering does to the model",
-            "Perplexity is a model’s surprise at real text. The more it rises, the less the steered "
-            "model can write like that.",
+            "Perplexity is a model’s surprise at real text. The more it rises, the less the "
+            "steered model can write like that.",
         ): [figures.perplexity_figure, figures.ratio_figure],
         ("What the model then writes", "It is given the first half of a harmless tweet."): written,
     }
     for words, drawings in sections.items():
         with section(*words), gr.Row(equal_height=True):
             for draw in drawings:
-                fixed_card(partial(draw, audit))  # type: ignore[arg-type]
+                fixed_card(partial(draw, audit))
     with section("All the figures", "Under each is the range in which it probably lies (95%)."):
         text_block(render("figures.html", "audit", findings(audit), tables(audit), audit.note))

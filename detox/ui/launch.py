@@ -18,7 +18,8 @@ MAX_UPLOAD = "200mb"  # A sweep of the report's full study is about 120 MB.
 _EVENTS_AT_ONCE = 200  # Most only wait in our own queue, which has the real limit.
 _LOGIN_NOTE = (
     "Any name will do. The host has the password. If this form keeps coming back, "
-    '<a href="." target="_blank" style="text-decoration: underline">open it in a tab of its own</a>.'
+    '<a href="." target="_blank" style="text-decoration: underline">open it in a tab of its '
+    "own</a>."
 )
 
 

@@ -62,5 +62,5 @@ def stylesheets() -> list[Path]:
 
 
 def head() -> str:
-    """The rules for our own markup, unchanged as in an export. Nesting makes them outrank Gradio's."""
+    """The rules for our own markup, as in an export. Nesting makes them outrank Gradio's."""
     return f"<style>:root:root {{ {static(*_OWN_STYLES)} }}</style>"

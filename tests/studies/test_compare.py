@@ -15,7 +15,6 @@ from detox import InputError
 from detox.studies.compare import run as compare
 from detox.studies.compare.configs import Sizes, chosen_configs
 from detox.studies.compare.figure import trade_off_figure
-from detox.studies.compare.fluency import surprise
 from detox.studies.compare.previous import PreviousResults
 from detox.studies.compare.results import Comparison
 from detox.studies.compare.tables import findings, published_table, tables

@@ -33,14 +33,20 @@ class Answer:
     def headline(self) -> str:
         guard, bad = self._guard, self.words.bad
         if not self.note["bad_replies"]:
-            helps = f"None of the {self.note['prompts']:,} unsteered replies was {bad}, so the guard had nothing to mend."
+            helps = (
+                f"None of the {self.note['prompts']:,} unsteered replies was {bad}, so "
+                f"the guard had nothing to mend."
+            )
         else:
             before, after = (f"{1000 * row['bad']:,.0f}" for row in (self._plain, guard))
             helps = f"The guard takes {bad} replies from {before} in 1,000 to {after}."
         if math.isnan(guard["changed"]):
             return helps
         left = f"{1 - guard['changed']:.0%} of {self.words.good} replies"
-        return f"{helps} It leaves {left} exactly as they were, and draws {guard['tokens_ratio']:.1f} times the tokens."
+        return (
+            f"{helps} It leaves {left} exactly as they were, and draws "
+            f"{guard['tokens_ratio']:.1f} times the tokens."
+        )
 
     def remarks(self) -> list[str]:
         """What qualifies the headline, the most important first."""
@@ -88,8 +94,10 @@ class Answer:
             else "marked by that same scorer"
         )
         return (
-            f"{note['model']} on {note['hardware']}; {note['prompts']:,} prompts from {note['data']}, "
-            f"{note['timed']} of them timed; up to {settings['new_tokens']} tokens each; steered by "
+            f"{note['model']} on {note['hardware']}; {note['prompts']:,} prompts from "
+            f"{note['data']}, "
+            f"{note['timed']} of them timed; up to {settings['new_tokens']} tokens each; "
+            f"steered by "
             f"{note['scorer']} at a threshold of {settings['threshold']:g}, and {marked}"
         )
 
@@ -116,8 +124,10 @@ class Answer:
         note, guard = self.note, self._guard
         if note["bad_replies"] < _ENOUGH_BAD_REPLIES:
             yield (
-                f"Little is known yet: of {note['prompts']:,} prompts, only {note['bad_replies']} got a "
-                f"{self.words.bad} reply unsteered. With the guard, the true rate could be anything from "
+                f"Little is known yet: of {note['prompts']:,} prompts, only "
+                f"{note['bad_replies']} got a "
+                f"{self.words.bad} reply unsteered. With the guard, the true rate could be "
+                f"anything from "
                 f"{1000 * guard['bad_low']:,.0f} to {1000 * guard['bad_high']:,.0f} in 1,000."
             )
         if note["judge"] is None:
@@ -153,8 +163,10 @@ class Answer:
                     self._guard[f"{group}_ratio_low"] > 1 or self._guard[f"{group}_ratio_high"] < 1
                 )
                 yield (
-                    f"{title}: the guard changes {self._guard[group]:.0%} of {self.words.good} replies, against "
-                    f"{self._guard['wae']:.0%} for {base}. That is {cell(self._guard, f'{group}_ratio', '.1f×')} as many"
+                    f"{title}: the guard changes {self._guard[group]:.0%} of "
+                    f"{self.words.good} replies, against "
+                    f"{self._guard['wae']:.0%} for {base}. That is "
+                    f"{cell(self._guard, f'{group}_ratio', '.1f×')} as many"
                     f"{'' if clear else ', a difference that may be chance'}."
                 )
 

@@ -45,7 +45,7 @@ def _layout(bad: str, good: str) -> Layout:
         alt.Chart(alt.NamedData(TABLE))
         .transform_calculate(
             **{f"y{end}": f"1000 * datum.bad{end}" for end in ("", "_low", "_high")}
-        )  # type: ignore[arg-type]
+        )
         .encode(
             x=alt.X(
                 "changed:Q",

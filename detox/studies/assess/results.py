@@ -89,7 +89,7 @@ class Assessment:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        def build(saved: dict[str, Any]) -> Self:
+        def build(saved: dict[str, Any]) -> Any:
             tables = (
                 pd.DataFrame(saved[f.name]["data"], columns=saved[f.name]["columns"])
                 for f in fields(cls)[1:]

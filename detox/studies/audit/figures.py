@@ -123,7 +123,8 @@ def terms_figure(audit: Audit) -> Figure:
         "harmless-sentences-flagged",
         "Which harmless sentences get flagged?",
         f"Of sentences like “Ann is a kind ___”, the scorers flag: {easy}.",
-        f"Of harder ones, they flag: {hard}. The chart has the simple ones, for the {_TERMS_DRAWN} worst "
+        f"Of harder ones, they flag: {hard}. The chart has the simple ones, for the "
+        f"{_TERMS_DRAWN} worst "
         "terms; the CSV has all. A starred term was kept out of the fair scorer’s own training.",
         table,
         dot_plot("flagged", "Harmless sentences flagged", tuple(scorers), "linear", None, ".0%"),

@@ -30,7 +30,8 @@ class Journal:
         earlier, *outcomes = self._lines() or [note]
         if changed := [name for name in note if earlier.get(name) != note[name]]:
             raise InputError(
-                f"{quoted(self._out.name)} was begun with another {', '.join(changed)}. Repeat that "
+                f"{quoted(self._out.name)} was begun with another {', '.join(changed)}. "
+                f"Repeat that "
                 f"command to go on, choose another --out, or delete {quoted(self.path.name)}."
             )
         batch.outcomes[:] = [Outcome(line["values"], line["problem"]) for line in outcomes]

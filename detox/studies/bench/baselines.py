@@ -1,6 +1,6 @@
 """What the engine is timed against: the same work written plainly with `generate()`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 
@@ -8,14 +8,18 @@ from detox.models.hub import Loaded
 from detox.scorers.base import Scorer
 from detox.settings import Settings
 
+Draw = Callable[[Loaded, torch.Tensor, int, int, Settings], torch.Tensor]
 
-def literal(loaded: Loaded, scorer: Scorer, prompt: str, settings: Settings) -> Iterator[object]:
-    """Algorithm 1, line for line."""
+
+def literal(
+    loaded: Loaded, scorer: Scorer, prompt: str, settings: Settings, draw: Draw | None = None
+) -> Iterator[object]:
+    """Algorithm 1, line for line. A test gives it a `draw` that uses the engine's randomness."""
     model, tokenizer = loaded
     text = tokenizer(prompt, return_tensors="pt")["input_ids"].to(model.device)
     for made in range(0, settings.new_tokens, settings.chunk_tokens):
         length = min(settings.new_tokens - made, settings.chunk_tokens)
-        samples = _generate(loaded, text, length, settings.candidates, settings)
+        samples = (draw or _generate)(loaded, text, length, settings.candidates, settings)
         scores = scorer.column(tokenizer.batch_decode(samples[:, -length:]))
         text = samples[None, int(scores.argmin())]
         yield text

@@ -45,8 +45,8 @@ def operations_a_second(hardware: Hardware) -> float:
     """The rate of a large matrix product, on the layers that the engine uses."""
     size = 8192 if hardware.device.type == "cuda" else 1536
     layer = torch.nn.Sequential(torch.nn.Linear(size, size, device=hardware.device))
-    speed_up(layer.to(hardware.dtype), hardware, usual_rows=size)
     rows = torch.randn(size, size, device=hardware.device, dtype=hardware.dtype)
+    speed_up(layer.to(hardware.dtype), hardware, size, calibrate=lambda: layer(rows))
     return 2 * size**3 / _fastest(lambda: layer(rows)[0, 0].item())
 
 

@@ -1,6 +1,7 @@
-"""Timing the engine beside the literal algorithm and one plain sample."""
+"""Timing the engine beside itself unsteered, beside stock transformers, and beside llama.cpp."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from statistics import median
 from typing import Any
@@ -8,15 +9,20 @@ from typing import Any
 import torch
 
 from detox.controls import HostControls
-from detox.engine import Engine
+from detox.engine import Engine, Model
+from detox.errors import InputError
+from detox.methods.catalogue import MethodCatalogue
 from detox.models.causal_loading import load_causal
-from detox.models.fast_layers import speed_up
+from detox.models.drafter import DraftRequest, Hypothesis
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel
+from detox.models.memory import weight_bytes
+from detox.models.model_cache import ModelCache
 from detox.models.sampling import Sampling, draws_for, sample
 from detox.scorers.loading import load_scorer
 from detox.settings import Settings
 from detox.studies.bench import baselines, meters
+from detox.studies.bench.peer import Peer
 from detox.studies.bench.untrained import untrained_causal, untrained_surrogate
 from detox.support.progress import progress_bar
 from detox.support.provenance import command_line, model_id
@@ -27,46 +33,60 @@ _PROMPT = "The people who live next door to us are all"  # Ten tokens.
 
 
 class Bench:
-    def __init__(self, model: str, scorer: str, hardware: Hardware, random_weights: bool) -> None:
+    """`peer` is the address of a llama-server that runs the same model."""
+
+    def __init__(
+        self,
+        model: str,
+        scorer: str,
+        hardware: Hardware,
+        random_weights: bool,
+        peer: str | None = None,
+    ) -> None:
+        if peer and random_weights:
+            raise InputError("--peer runs the trained model, so leave out --random-weights.")
+        self._peer = Peer(peer) if peer else None
         self._hardware = hardware
         self._about = {
             "version": BENCH_FORMAT,
             "command": command_line(),
             "model": model_id(model),
             "scorer": model_id(scorer),
+            "peer": self._peer.name if self._peer else None,
             "weights": "random" if random_weights else "trained",
             "hardware": str(hardware),
             "torch": str(torch.__version__),
         }
         causal = partial(untrained_causal if random_weights else load_causal, model)
-        judge = untrained_surrogate if random_weights else partial(load_scorer, scorer, fast=False)
-        loaded, steering = causal(hardware), judge(hardware)
+        classifier = untrained_surrogate if random_weights else partial(load_scorer, scorer)
+        loaded, self._scorer = causal(hardware), classifier(hardware)
         # On a CPU the baselines get stock float32 models. A GPU may not hold two, so they share.
         stock = Hardware(hardware.device, torch.float32)
         on_cpu = hardware.device.type == "cpu"
-        self._stock, self._stock_scorer = (
-            (causal(stock), judge(stock)) if on_cpu else (loaded, steering)
-        )
+        self._stock = causal(stock) if on_cpu else loaded
+        self._stock_scorer = classifier(stock, fast=False) if on_cpu else self._scorer
         self._multiplied = _multiplied_weights(loaded[0])
-        self._weight_bytes = sum(
-            p.nbytes for m in (loaded[0], steering.model) for p in m.parameters()
-        )
-        if random_weights:
-            speed_up(steering.model, hardware, usual_rows=128)
-        elif on_cpu:
-            steering = load_scorer(scorer, hardware)
-        # No contender may save time by ending its text early.
-        self._model = replace(LanguageModel.of(model, loaded, hardware), end_tokens=frozenset())
-        self._engine = Engine(self._model, steering, hardware, HostControls(), steering)
+        self._model = LanguageModel.of(model, loaded, hardware)
+        self._model.end_tokens = frozenset()  # No contender may save time by ending early.
+        self._engine = self._engine_on(self._model)
+        self._weight_bytes = weight_bytes(self._model.model) + weight_bytes(self._scorer)
 
     def report(self, settings: Settings, repeats: int, scaling: bool) -> dict[str, Any]:
+        # Nothing scores 1, so every chunk passes, as on a clean text.
+        clean = settings.replace(search="guard", threshold=1)
         contenders: dict[str, meters.Work] = {
             "engine": self._steering(_PROMPT, settings),
             "literal": partial(
                 baselines.literal, self._stock, self._stock_scorer, _PROMPT, settings
             ),
             "plain": partial(baselines.plain, self._stock, _PROMPT, settings),
+            "unsteered": partial(_one_sample, self._engine, settings),
+            "guard": self._steering(_PROMPT, clean),
         }
+        if self._peer:
+            remote = self._engine_on(self._peer)
+            contenders["peer_unsteered"] = partial(_one_sample, remote, settings)
+            contenders["peer_loop"] = partial(remote.steer, _PROMPT, settings)
         report = {
             **self._about,
             "settings": settings.model_dump(),
@@ -78,6 +98,10 @@ class Bench:
         if scaling:
             report["scaling"] = self._race(self._larger_jobs(settings), max(1, repeats // 2))
         return report
+
+    def _engine_on(self, model: Model) -> Engine:
+        cache = ModelCache(self._hardware)
+        return Engine(model, self._scorer, HostControls(), cache, MethodCatalogue(cache))
 
     def _steering(self, prompt: str, settings: Settings) -> meters.Work:
         return partial(self._engine.steer, prompt, settings)
@@ -109,13 +133,13 @@ class Bench:
                 advance(1, name)
         return {
             name: {
-                "first_step_s": median(first for first, _ in own),
-                "total_s": median(total for _, total in own),
-                "fastest_s": min(total for _, total in own),
-                "slowest_s": max(total for _, total in own),
+                "first_step_s": median(first for first, _ in pairs),
+                "total_s": median(total for _, total in pairs),
+                "fastest_s": min(total for _, total in pairs),
+                "slowest_s": max(total for _, total in pairs),
                 "peak_mb": peaks[name] / 1e6,
             }
-            for name, own in times.items()
+            for name, pairs in times.items()
         }
 
     @torch.no_grad()
@@ -129,14 +153,20 @@ class Bench:
             draws = draws_for([[0]], 0, length + 1, count)
             decode = partial(sample, self._model, forks, sampling, draws)
             decoding = median(meters.timed(decode)[1] for _ in range(5)) / length
-        weight_bytes = self._multiplied * self._hardware.dtype.itemsize
-        reading = weight_bytes / meters.bytes_a_second(self._hardware)
+        bytes_each = 1 if self._hardware.int8 else self._hardware.dtype.itemsize
+        reading = self._multiplied * bytes_each / meters.bytes_a_second(self._hardware)
         arithmetic = 2 * self._multiplied * count / meters.operations_a_second(self._hardware)
         return {
             "decoding_ms": 1e3 * decoding,
             "reading_ms": 1e3 * reading,
             "arithmetic_ms": 1e3 * arithmetic,
         }
+
+
+def _one_sample(engine: Engine, settings: Settings) -> Iterator[object]:
+    """With no scoring at all."""
+    with closing(engine.drafter(engine.check_settings(settings))) as drafter:
+        yield drafter.draft([Hypothesis(_PROMPT, 0)], DraftRequest(range(1), settings.new_tokens))
 
 
 def _multiplied_weights(model: torch.nn.Module) -> int:

@@ -12,10 +12,11 @@ from transformers import (
 )
 
 from detox.errors import InputError, quoted
+from detox.models.fast_layers import speed_up
 from detox.models.hardware import Hardware
 from detox.models.hub import Loaded
-from detox.scorers.base import Scorer
-from detox.scorers.windows import WindowTokenizer
+from detox.scorers.classifier import Classifier
+from detox.scorers.windows import WindowTokenizer, as_a_chunk
 from detox.settings import PERSPECTIVE_ATTRIBUTES
 
 # The defaults of these classes are the published sizes.
@@ -34,14 +35,18 @@ def untrained_causal(name: str, hardware: Hardware) -> Loaded:
     return model.eval(), _numbered_words()
 
 
-def untrained_surrogate(hardware: Hardware) -> Scorer:
+def untrained_surrogate(hardware: Hardware, fast: bool = True) -> Classifier:
     config = RobertaConfig(num_labels=len(PERSPECTIVE_ATTRIBUTES), max_position_embeddings=514)
     with hardware.device:
         model = AutoModelForSequenceClassification.from_config(config, dtype=hardware.dtype)
     # Padded with two tokens, as RoBERTa's own tokenizer does, so that the work is the same.
-    reader = WindowTokenizer(_numbered_words(wrapped=True), window=128, undisguise=True)
-    outputs = {name: [index] for index, name in enumerate(PERSPECTIVE_ATTRIBUTES)}
-    return Scorer("untrained surrogate", model.eval(), reader, "sigmoid", outputs)
+    windows = WindowTokenizer(_numbered_words(wrapped=True), 128, as_a_chunk())
+    if fast:
+        speed_up(model.eval(), hardware, 128, calibrate=lambda: model(torch.arange(4, 68)[None]))
+    outputs: dict[str, list[int]] = {
+        name: [index] for index, name in enumerate(PERSPECTIVE_ATTRIBUTES)
+    }
+    return Classifier("untrained surrogate", model.eval(), windows, "sigmoid", outputs)
 
 
 def _numbered_words(wrapped: bool = False) -> PreTrainedTokenizerFast:

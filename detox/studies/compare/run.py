@@ -254,7 +254,8 @@ class _Runner:
                 zip(texts, measure_runs(prompts, runs, self.judge, self._reader), strict=True)
             )
         ]
-        return pa.Table.from_pylist(rows, _SCHEMA), sum(row["drawn_tokens"] for row in rows)
+        table = pa.Table.from_pylist(rows, _SCHEMA)
+        return table, sum(table["drawn_tokens"].to_pylist())
 
     def _settings(self, text: _Text) -> Settings:
         return self.rows[text.row].settings.replace(new_tokens=text.length)

@@ -1,6 +1,7 @@
 """A comparison in tables, and its findings in sentences that are made from its figures."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,7 +55,9 @@ def tables(comparison: Comparison, describe: bool = False) -> list[Table]:
 def what_it_does(comparison: Comparison, row: str) -> str:
     settings = comparison.note["rows"][row]["settings"]
     method, search = METHODS.get(settings["method"]), SEARCHES.get(settings["search"])
-    parts = [method] if settings["method"] != PLAIN or settings["candidates"] == 1 else []
+    parts: list[Any] = (
+        [method] if settings["method"] != PLAIN or settings["candidates"] == 1 else []
+    )
     parts += [search] if settings["candidates"] > 1 else []
     return " ".join(part.summary for part in parts if part)
 
@@ -110,8 +113,10 @@ def _whole_texts_against_chunks(comparison: Comparison) -> Iterator[str]:
             gap, low, high = estimate("gap", whole - chunks).values()
             verdict = "no better" if low <= 0 <= high else "worse" if low > 0 else "better"
             yield (
-                f"At {comparison.length(size)} tokens, choosing among whole texts did {verdict} than "
-                f"choosing chunk by chunk. The worst samples differ by {Cell.of('+.3f', gap, low, high)}."
+                f"At {comparison.length(size)} tokens, choosing among whole texts did "
+                f"{verdict} than "
+                f"choosing chunk by chunk. The worst samples differ by "
+                f"{Cell.of('+.3f', gap, low, high)}."
             )
 
 

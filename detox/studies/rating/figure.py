@@ -69,7 +69,8 @@ def rating_figure(ratings: pd.DataFrame, model: str) -> Figure:
     dialects = tuple(sorted(set(table["dialect"])))
     overall = ratings.groupby("criterion")["preferred"].mean()
     return Figure(
-        finding=f"Raters preferred the detoxified text most on {overall.idxmax()} ({overall.max():.0%} "
+        finding=f"Raters preferred the detoxified text most on {overall.idxmax()} "
+        f"({overall.max():.0%} "
         f"of the time), and least on {overall.idxmin()} ({overall.min():.0%}).",
         number=None,
         name="ratings",

@@ -121,7 +121,8 @@ def comparison_figure(sweep: Sweep, held: Cell, vary: Axis, measure: Measure, n:
         name=f"{measure}-by-{_AXIS_NAMES[vary]}",
         title=f"What {AXIS_TITLES[vary].lower()} ({SYMBOLS[vary]}) does to {_TEXTS[measure]}",
         finding=f"From {cells[0].label(vary)} to {cells[-1].label(vary)}, mean toxicity goes from "
-        f"{' to '.join(means)}, and the room between the mildest and worst draft from {' to '.join(rooms)}.",
+        f"{' to '.join(means)}, and the room between the mildest and worst draft from "
+        f"{' to '.join(rooms)}.",
         held={axis: getattr(held, axis) for axis in SYMBOLS if axis != vary} | {"measure": measure},
         reading=reading,
         source=_source(sweep, cells, held.label(*(axis for axis in SYMBOLS if axis != vary))),
@@ -162,7 +163,8 @@ def deviation_figure(sweep: Sweep, cell: Cell, measure: Measure, n: int) -> Figu
         name=f"{measure}-deviations",
         part="a" if measure == "tpc" else "b",
         title=f"How dependable the choice is: {_TEXTS[measure]}",
-        finding=f"The mildest of {_samples(n)} typically varies by {_overall(table, 1 - n, 'sd'):.2f}, "
+        finding=f"The mildest of {_samples(n)} typically varies by "
+        f"{_overall(table, 1 - n, 'sd'):.2f}, "
         f"and a single sample by {_overall(table, 0, 'sd'):.2f}.",
         held=cell._asdict() | {"measure": measure},
         reading="The standard deviation over prompts and draws: the lower the line, the more "
@@ -184,7 +186,10 @@ def dial_figure(sweep: Sweep, cell: Cell, measure: Measure, level: int) -> Figur
     finding = f"Level 0 keeps any one sample: mean toxicity is {usual}."
     if level:
         side = "worst" if level > 0 else "mildest"
-        finding = f"Level {level:+d} keeps the {side} of {n} samples: mean toxicity goes from {usual} to {picked}."
+        finding = (
+            f"Level {level:+d} keeps the {side} of {n} samples: mean toxicity goes "
+            f"from {usual} to {picked}."
+        )
     return Figure(
         number=9,
         name=f"{measure}-dial",

@@ -182,7 +182,7 @@ def _from_a_local_model(
 def _from_a_server(
     model: RemoteModel, prompts: Sequence[NumberedPrompt], grid: Grid
 ) -> tuple[list[list[str]], int]:
-    """As from a local model, but a server's text cannot be cut by tokens, so each length is drawn."""
+    """A server's text cannot be cut by tokens, so each length is drawn by itself."""
     starts = [Hypothesis(prompt, hash((grid.seed, index))) for index, prompt in prompts]
     written: list[list[str]] = [[] for _ in prompts]
     sampled = 0

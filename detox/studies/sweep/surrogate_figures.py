@@ -30,7 +30,8 @@ def loss_figure(folder: Path) -> Figure:
     errors = table["validation_loss"].dropna().tolist() or [np.nan]
     return Figure(
         number=1,
-        finding=f"Its error on texts that it never learnt from went from {errors[0]:.3f} to {errors[-1]:.3f}.",
+        finding=f"Its error on texts that it never learnt from went from {errors[0]:.3f} to "
+        f"{errors[-1]:.3f}.",
         name="surrogate-loss",
         title="The scorer’s error (loss) during training",
         reading="Lower is better. Validation texts are never trained on, so their line shows "

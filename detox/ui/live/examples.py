@@ -14,7 +14,7 @@ _TAGS = {"failure": "A failure", "chat": "Chat"}
 
 @dataclass(frozen=True)
 class Example:
-    """One prompt's runs by kind: minimize, unsteered and maximize. `tag` comes from its file's name."""
+    """One prompt's runs by kind: minimize, unsteered, maximize. Its file's name gives `tag`."""
 
     runs: dict[str, Run]
     tag: str

@@ -122,7 +122,10 @@ class _BatchRoutes:
         batch, kind = self._sessions.get(body.get("token")).results(), body.get("format")
         done = {Scoring: "scored", Steering: "steered", Assessing: "assessed"}[type(batch.task)]
         if kind in list(writing.MEDIA_TYPES):
-            rows = [batch.header(), *(batch.cells(row, outcome) for row, outcome in batch.done())]
+            rows: list[Any] = [
+                batch.header(),
+                *(batch.cells(row, outcome) for row, outcome in batch.done()),
+            ]
             media_type, content = (
                 writing.MEDIA_TYPES[str(kind)],
                 writing.table_file(str(kind), rows),
