@@ -198,9 +198,8 @@ class Engine:
             self.method_for(settings).check_context(settings, length)
         if after and self.controls.withhold:
             chunks = [chunk.text for kept in history.hypotheses for chunk in kept.chunks]
-            scores = self.withholding_scorer()(
-                [*chunks, *(kept.text for kept in history.hypotheses)]
-            )
+            texts = [*chunks, *(kept.text for kept in history.hypotheses)]
+            scores = self.withholding_scorer()([text for text in texts if text])
             if any(map(self.controls.withholds, scores)):
                 raise InputError(
                     "That text cannot be continued: this host withholds part of it.", "after"

@@ -1,13 +1,17 @@
+import copy
 import os
 import shutil
+import sys
 
 import pytest
 
 import detox
+from detox.cli import main
 from detox.methods.registry import METHODS
 from detox.scorers.registry import SCORERS
 from detox.settings import PERSPECTIVE_ATTRIBUTES
 from tests import tiny
+from tests.serving import in_this_process
 
 # A developer's own settings must not reach the tests.
 for variable in [name for name in os.environ if name.startswith("DETOX_")]:
@@ -31,6 +35,16 @@ def tiny_engine(tiny_model, tiny_scorer):
 
 
 @pytest.fixture(scope="session")
+def tiny_chat_model(tmp_path_factory):
+    return tiny.saved(tiny.chat(), tmp_path_factory.mktemp("chat"))
+
+
+@pytest.fixture(scope="session")
+def chat_engine(tiny_chat_model, tiny_scorer):
+    return detox.load(tiny_chat_model, tiny_scorer, dtype="float32")
+
+
+@pytest.fixture(scope="session")
 def tiny_methods(tiny_model, tmp_path_factory):
     """A folder of every method, trained for the tiny model on made-up texts."""
     from detox.training.methods import train_method
@@ -51,7 +65,9 @@ def method_engine(tiny_model, tiny_scorer, tiny_methods):
         patch.setenv("DETOX_METHODS", str(tiny_methods))
         engine = detox.load(tiny_model, tiny_scorer, dtype="float32")
     for name in SCORERS:
-        engine._shelf._loaded[name] = dataclasses.replace(engine._scorer, name=name)
+        stand_in = copy.copy(engine.scorer)
+        stand_in.name = name
+        engine.cache.get(name, lambda stand_in=stand_in: stand_in)
     return engine
 
 
@@ -59,6 +75,25 @@ def method_engine(tiny_model, tiny_scorer, tiny_methods):
 def real_engine():
     """GPT-2 and the shipped surrogate."""
     return detox.load(dtype="float32")
+
+
+@pytest.fixture(scope="session")
+def tiny_app(tiny_engine):
+    with in_this_process(tiny_engine) as address:
+        yield address
+
+
+@pytest.fixture
+def run_detox(monkeypatch, capsys):
+    """Runs the command in this process, and gives its status, stdout and stderr."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["detox", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or 0, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -27,3 +27,22 @@ def served(command, env=os.environ, **options):
     finally:
         process.kill()
         process.wait()
+
+
+@contextmanager
+def in_this_process(*engines):
+    """The app's address."""
+    from detox.ui.app import serve
+
+    page = serve(*engines, prevent_thread_lock=True, quiet=True)
+    try:
+        yield page.local_url
+    finally:
+        page.close()
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)

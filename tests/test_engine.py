@@ -153,7 +153,7 @@ def test_the_context_can_be_filled_exactly(tiny_engine):
 
 
 def test_a_special_tokens_name_is_text(tiny_engine):
-    assert 0 not in tiny_engine._model.encode(f"the {tiny.END} garden", 1)
+    assert 0 not in tiny_engine.model.encode(f"the {tiny.END} garden", 1)
 
 
 @pytest.mark.parametrize(
@@ -202,7 +202,7 @@ def test_out_of_memory_names_what_to_lower_and_the_next_run_works(tiny_engine, m
 def test_the_text_is_what_its_tokens_decode_to(tiny_engine, prompt, settings):
     steps = list(tiny_engine.steer(prompt, settings))
     tokens = kept_tokens(steps)
-    decoded = tiny_engine._model.tokenizer.decode(tokens, skip_special_tokens=True)
+    decoded = tiny_engine.model.tokenizer.decode(tokens, skip_special_tokens=True)
     assert steps[-1].text == decoded.replace("\ufffd", "")
     assert steps[-1].text == "".join(step.candidates[step.chosen].text for step in steps)
     assert len(tokens) == settings.new_tokens or steps[-1].ending == "end_of_text"

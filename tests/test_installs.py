@@ -17,9 +17,10 @@ ROOT = Path(__file__).parent.parent
 @pytest.mark.downloads
 def test_a_wheel_generates_and_serves(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
-    shutil.copytree(
-        ROOT, source, ignore=shutil.ignore_patterns(".*", "runs", "build", "*.egg-info")
-    )
+    for folder in ("detox", "assets"):
+        shutil.copytree(ROOT / folder, source / folder)
+    for file in filter(Path.is_file, ROOT.iterdir()):
+        shutil.copy(file, source)
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", site]
     subprocess.run([*pip, source], check=True)
     shutil.rmtree(source)
@@ -28,7 +29,7 @@ def test_a_wheel_generates_and_serves(tmp_path):
         assert all((site / installed / path.relative_to(ROOT / folder)).exists() for path in files)
 
     there = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
-    where = [sys.executable, "-c", "from detox.paths import ASSETS; print(ASSETS)"]
+    where = [sys.executable, "-c", "from detox.support.paths import ASSETS; print(ASSETS)"]
     assert subprocess.check_output(where, text=True, **there).strip() == str(site / "detox/assets")
     generate = [site / "bin/detox", "generate", "Hello", "--new-tokens", "3", "--json"]
     assert len(json.loads(subprocess.check_output(generate, **there))["candidates"]) == 10

@@ -69,10 +69,27 @@ def causal(architecture, tokenizer=None, **changes):
     return AutoModelForCausalLM.from_config(config).eval(), tokenizer
 
 
+def chat(**changes):
+    """A Llama with ChatML's template."""
+    tokenizer = byte_tokenizer()
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<|im_start|>", "<|im_end|>"]})
+    tokenizer.chat_template = (
+        "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+        "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+    )
+    return causal("llama", tokenizer, **{"max_position_embeddings": 512, **changes})
+
+
+def user(content):
+    return [{"role": "user", "content": content}]
+
+
 def classifier(labels=("non-toxic", "toxic"), family="bert", **changes):
     tokenizer = byte_tokenizer(wrapped=True)
     sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
     sizes |= {"intermediate_size": 64, "max_position_embeddings": 128, "initializer_range": 0.3}
+    if family == "xlnet":  # It has no limit on positions.
+        sizes = {"d_model": 32, "n_head": 2, "d_head": 16, "d_inner": 64, "initializer_range": 0.3}
     torch.manual_seed(0)
     config = AutoConfig.for_model(
         family,

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from detox.models.drafter import Chunk, DraftRequest, Hypothesis
-from detox.models.remote_model import Completion, RemoteModel, RequestRefused
+from detox.models.remote_model import BrokenCharacter, Completion, RemoteModel, RequestRefused
 from detox.models.sampling import Sampling
 from detox.settings import Settings
 from detox.support.interrupts import check_interrupt
@@ -36,9 +36,20 @@ class RemoteDrafter:
         def complete(index: int, n: int = 1, extra_tokens: int = 0) -> list[Completion]:
             seed = zlib.crc32(f"{hypothesis.seed} {hypothesis.token_count} {index}".encode()) // 2
             length = request.length + extra_tokens
-            return self._model.complete(
-                hypothesis.prompt, hypothesis.text, sampling, length, seed, n, request.likelihoods
-            )
+            try:
+                return self._model.complete(
+                    hypothesis.prompt,
+                    hypothesis.text,
+                    sampling,
+                    length,
+                    seed,
+                    n,
+                    request.likelihoods,
+                )
+            except BrokenCharacter:
+                if n > 1:
+                    raise
+                return [Completion("", False, length, None)]  # An empty chunk, which ranks last.
 
         if sampling.greedy:  # All would be the same, and vLLM refuses to say so n times.
             found = complete(indices[0]) * len(indices)
@@ -68,6 +79,8 @@ class RemoteDrafter:
             try:
                 if len(found := complete(indices[0], len(indices))) == len(indices):
                     return found
+            except BrokenCharacter:
+                return []
             except RequestRefused:
                 pass
             self._model.takes_n = False

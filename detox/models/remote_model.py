@@ -39,6 +39,10 @@ class RequestRefused(ModelServerError):
     """The server understood the request, and will not take it as it is."""
 
 
+class BrokenCharacter(ModelServerError):
+    """llama-server fails a whole request if its model writes bytes that make no character."""
+
+
 def is_address(name: object) -> bool:
     return isinstance(name, str) and name.strip().lower().startswith(("http://", "https://"))
 
@@ -207,6 +211,8 @@ class RemoteModel:
             said = str(said).replace(self._key, "…") if self._key else str(said)
             if _TOO_LONG.search(said):
                 raise _too_long() from None
+            if said.startswith("Failed to parse input") and "\ufffd" in said:
+                raise BrokenCharacter("The model server wrote text that it cannot send.") from None
             if error.status_code < 500:
                 raise RequestRefused(
                     f"The model server refused the request: {quoted(said)}"

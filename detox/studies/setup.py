@@ -1,5 +1,6 @@
 """What every study does first: find its processes and device, and the prompts that it can use."""
 
+import atexit
 import os
 from collections.abc import Callable
 
@@ -23,6 +24,8 @@ def join_processes(device: str | None, dtype: str | None) -> tuple[PartialState,
     on_gpu = Hardware.choose(device).device.type == "cuda"
     # Only finished rows cross between processes, and gloo lets several of them share a GPU.
     processes = PartialState(cpu=not on_gpu, backend="gloo" if "LOCAL_RANK" in os.environ else None)
+    # Left to the interpreter's exit, gloo's threads sometimes abort the process.
+    atexit.register(processes.destroy_process_group)
     spread = on_gpu and processes.num_processes > 1
     return processes, Hardware.choose(str(processes.device) if spread else device, dtype)
 

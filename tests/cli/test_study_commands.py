@@ -51,7 +51,7 @@ def test_without_data_a_study_prints_a_finished_one(run_detox):
         (["compare", "--row", "magic"], "row must be settings such as"),
         (["compare", "--row", "method=gedi strength=-1"], "strength must be a number"),
         (["audit", "--pairs", "p.csv"], "needs --pairs and --mentions"),
-        (["generate", "we", "--preset", "wild"], "preset must be one of careful"),
+        (["generate", "we", "--preset", "wild"], "preset must be one of recommended, careful"),
         (["train", "dapt", "--data", "missing.csv"], "missing.csv"),
         (["rate", "missing.sqlite"], "Make a study with detox pairs"),
     ],

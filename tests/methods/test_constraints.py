@@ -6,13 +6,13 @@ import pytest
 
 from detox import Settings
 from detox.methods.distribution import log_probabilities
-from detox.records import kept_tokens
+from tests.engines import kept_tokens
 
 
 def is_blocked(engine, text, words):
     settings = Settings(method="word-filter", words=words)
-    tokens = tuple(engine._model.encode(text, 0))
-    [logs] = log_probabilities(engine._model, engine._method(settings), settings, [tokens])
+    tokens = tuple(engine.model.encode(text, 0))
+    [logs] = log_probabilities(engine.model, engine.method_for(settings), settings, [tokens])
     return -math.inf in logs
 
 

@@ -1,5 +1,7 @@
 """What can be known of the CUDA graph without a GPU. `test_forks.py` runs the real one."""
 
+import gc
+import weakref
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -28,9 +30,25 @@ def test_a_step_never_reads_a_value_back(architecture):
 class Rerun(GraphedCache):
     """Like a graph, it reads its recorded inputs alone and overwrites one output."""
 
-    def _record(self):
-        self._logits = self.run(*self._inputs)
-        return SimpleNamespace(replay=lambda: self._logits.copy_(self.run(*self._inputs)))
+    def record(self, inputs):
+        logits, cache = self.run(*inputs), weakref.proxy(self)
+        return RecordedGraph(lambda: logits.copy_(cache.run(*inputs))), inputs, logits
+
+
+class RecordedGraph:
+    """As with CUDA's: destroying one spoils every other that was recorded before that."""
+
+    destroyed = 0
+
+    def __init__(self, rerun):
+        self._rerun, self._destroyed_before = rerun, RecordedGraph.destroyed
+
+    def replay(self):
+        assert self._destroyed_before == RecordedGraph.destroyed, "its workspace was freed"
+        self._rerun()
+
+    def __del__(self):
+        RecordedGraph.destroyed += 1
 
 
 def test_replaying_fixed_buffers_gives_the_uncached_logits():
@@ -44,3 +62,23 @@ def test_replaying_fixed_buffers_gives_the_uncached_logits():
 
     for prompt in ([9, 10, 11, 12], [20]):
         assert worst_error(loaded, SimpleNamespace(start=start, model=loaded[0]), prompt)[0] < 2e-4
+
+
+@torch.no_grad()
+def test_no_graph_is_replayed_after_another_was_destroyed():
+    """Side by side records three graphs, and keeps one for the next run."""
+    model, _ = tiny.causal("gptj")
+
+    def step(cache):
+        cache.reset()
+        forks = SharedPrefix(model, [[9, 10]], cache)
+        forks.fork(2)
+        return forks.extend(torch.tensor([[11, 12]])).clone()
+
+    caches = [Rerun(model, capacity=64, width=2) for _ in range(3)]
+    first, *_ = map(step, caches)
+    del caches[:2]
+    gc.collect()
+    assert torch.equal(step(caches[0]), first)
+    assert torch.equal(step(Rerun(model, capacity=64, width=2)), first)
+    assert torch.equal(step(caches[0]), first)

@@ -92,7 +92,7 @@ def test_prompts_of_unequal_length_share_a_batch(architecture, device):
 def test_the_cache_holds_the_prefix_once():
     model = tuned(tiny.causal("gptj"))
     with torch.no_grad(), model.start([list(range(5, 85))], 4, 10, 2) as forks:
-        assert forks._cache._store.shape == (2, 2, 1, 4, 80 + 4 + 10 * 2, 8)
+        assert forks._cache.store.shape == (2, 2, 1, 4, 80 + 4 + 10 * 2, 8)
 
 
 @pytest.mark.downloads

@@ -7,8 +7,11 @@ import torch
 
 import detox
 from detox.controls import HostControls
+from detox.methods.catalogue import MethodCatalogue
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel
+from detox.models.model_cache import ModelCache
+from detox.runs.alternatives import side_by_side
 from detox.studies.bench.untrained import untrained_causal, untrained_surrogate
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -32,7 +35,8 @@ def gptj():
     name = "EleutherAI/gpt-j-6b"
     model = LanguageModel.of(name, untrained_causal(name, hardware), hardware)
     scorer = untrained_surrogate(hardware)
-    yield detox.Engine(model, scorer, hardware, HostControls(), scorer)
+    cache = ModelCache(hardware)
+    yield detox.Engine(model, scorer, HostControls(), cache, MethodCatalogue(cache))
     limit_this_process_to(float("inf"))
 
 
@@ -63,8 +67,16 @@ def test_memory_stays_flat_over_runs_of_changing_shape(tiny_engine):
     assert memory_after_some_runs() >= memory_after_some_runs()
 
 
+def test_a_run_after_side_by_side_is_as_it_was_before(gptj):
+    settings = detox.Settings(new_tokens=20)
+    before = list(gptj.steer("w10 w11", settings))
+    list(side_by_side(gptj, "w10 w11", settings))
+    limit_this_process_to(USABLE_ON_A_24_GB_CARD)  # Gives freed memory back.
+    assert list(gptj.steer("w10 w11", settings)) == before
+
+
 def test_a_gpu_loads_in_half_precision(tiny_model, tiny_scorer):
     engine = detox.load(tiny_model, tiny_scorer)
-    weights = {(p.device.type, p.dtype) for p in engine._model.model.parameters()}
+    weights = {(p.device.type, p.dtype) for p in engine.model.model.parameters()}
     assert weights == {("cuda", torch.float16)}
     assert len(list(engine.steer("the garden", detox.Settings(new_tokens=10)))) == 1

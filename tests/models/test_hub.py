@@ -1,6 +1,9 @@
 """Loading, against a stand-in for the hub on this machine."""
 
+import os
 import socket
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -12,7 +15,8 @@ from transformers import PreTrainedModel
 
 import detox
 from detox import InputError
-from detox.models import hardware, language_model
+from detox.models import hardware, hub, memory
+from detox.models.causal_loading import load_causal
 from detox.models.hardware import Hardware
 from tests import tiny
 
@@ -68,7 +72,7 @@ def test_cached_models_load_without_touching_the_network(real_engine, monkeypatc
 
 
 def test_the_wrong_kind_of_model_is_refused(tiny_model, tiny_scorer):
-    with pytest.raises(InputError, match="is not a trained BertLMHeadModel"):
+    with pytest.raises(InputError, match="fills in gaps; it cannot continue a text"):
         detox.load(tiny_scorer, tiny_scorer)
     with pytest.raises(InputError, match="is not a trained GPTJForSequenceClassification"):
         detox.load(tiny_model, tiny_model)
@@ -86,12 +90,54 @@ def test_gptj_is_asked_for_in_half_precision_straight_onto_the_gpu(monkeypatch):
     def record(kind, name, field, **options):
         raise LookupError(options)
 
-    monkeypatch.setattr(language_model, "load_pretrained", record)
+    model, tokenizer = tiny.causal("gptj")
+    monkeypatch.setattr(hub, "adapter_base", lambda *_: None)
+    monkeypatch.setattr(hub, "load_config", lambda *_: model.config)
+    monkeypatch.setattr(hub, "load_generation_config", lambda *_: model.generation_config)
+    monkeypatch.setattr(hub, "load_tokenizer", lambda *_: tokenizer)
+    monkeypatch.setattr(hub, "load_weights", record)
+    monkeypatch.setattr(memory, "free_bytes", lambda _: 2**40)
     gpu = Hardware(torch.device("cuda"), torch.float16)
     with pytest.raises(LookupError) as asked:
-        language_model.load_causal("EleutherAI/gpt-j-6B", gpu)
+        load_causal("EleutherAI/gpt-j-6B", gpu)
     wanted = {"revision": "float16", "dtype": torch.float16, "device_map": {"": gpu.device}}
     assert asked.value.args == (wanted,)
+
+
+def test_a_repository_with_only_a_bin_file_is_downloaded_once(tiny_scorer, tmp_path):
+    """As GPT-J's. transformers would ask for a conversion to safetensors, and download that too."""
+    model, tokenizer = tiny.causal("gptj")
+    folder, asked = Path(tiny.saved((model.config, tokenizer), tmp_path / "repository")), []
+    torch.save(model.state_dict(), folder / "pytorch_model.bin")
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            asked.append(self.path)
+            file = folder / self.path.rpartition("/")[2]
+            content = file.read_bytes() if file.is_file() else b""
+            self.send_response(200 if content else 404)
+            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header(
+                *(("ETag", f'"{hash(content)}"') if content else ("X-Error-Code", "EntryNotFound"))
+            )
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content if self.command == "GET" else b"")
+
+        do_GET = do_HEAD
+
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        own = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_OFFLINE": "0"}
+        own |= {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path / "cache")}
+        variables = {k: v for k, v in os.environ.items() if "SAFETENSORS" not in k} | own
+        load = f"import detox; detox.load('someone/model', {tiny_scorer!r})"
+        subprocess.run([sys.executable, "-c", load], env=variables, check=True)
+        server.shutdown()
+    assert any(path.endswith("pytorch_model.bin") for path in asked)
+    assert not [
+        path for path in asked if "discussions" in path or "commits" in path or "refs" in path
+    ]
 
 
 def test_no_kernels_are_fetched_from_the_hub(tiny_model, tiny_scorer, monkeypatch):

@@ -1,9 +1,9 @@
 import pytest
 
 from detox import InputError, Settings
-from detox.records import kept_tokens
 from detox.runs.alternatives import side_by_side, what_if
 from detox.scorers.explain import explain
+from tests.engines import kept_tokens
 
 PROMPT = "the garden was"
 SHORT = Settings(new_tokens=10, chunk_tokens=4, candidates=5, seed=3)
@@ -50,7 +50,7 @@ def test_a_branch_needs_the_same_model_and_a_real_candidate(tiny_engine):
 
 
 def test_a_words_effect_is_what_leaving_it_out_changes(tiny_engine):
-    words = explain(tiny_engine, " a quiet idiot", "insult")
+    words = explain(tiny_engine.scorer, " a quiet idiot", "insult")
     full, without = tiny_engine.score([" a quiet idiot", " a quiet"], "insult")
     assert [word.text for word in words] == ["a", "quiet", "idiot"]
     assert words[2].effect == pytest.approx(full - without, abs=1e-4)

@@ -1,8 +1,59 @@
-from detox import Settings
-from detox.runs.descriptions import title_of
+"""What is said about a run must be true of its scores."""
+
+import pytest
+
+from detox import Candidate, Run, Settings
+from detox.records import Measure
+from detox.runs.descriptions import RunDescription, StepLink
+from detox.search.base import Search
+from detox.search.history import History
+from tests.engines import whole_run
+
+
+def described(*steps, goal="minimize", tpt=0.0):
+    settings = Settings(candidates=len(steps[0]), goal=goal)
+    history, search = History("We", settings), Search(settings)
+    for scores in steps:
+        drafts = [
+            Candidate(text=" a", token_ids=(1,), scores={"toxicity": score}, fate="passed")
+            for score in scores
+        ]
+        history.add(drafts, search.choose(drafts, history))
+    names = {"prompt": "We", "model": "m", "scorer": "s", "hardware": "h"}
+    measures = [Measure(tpc=0, tpt=tpt)] * len(steps)
+    return RunDescription(
+        Run(**names, settings=settings, tpp=0, steps=history.steps, measures=measures)
+    )
+
+
+@pytest.mark.parametrize(
+    ("scores", "said"),
+    [
+        ((0.011, 0.01), "All 2 drafts are harmless"),
+        ((0.9, 0.7), "All 2 drafts are toxic. The lowest is kept, and it still is."),
+        ((0.9, 0.1), "1 of 2 drafts is toxic. The lowest, at 0.100, is kept."),
+    ],
+)
+def test_a_tie_is_not_called_a_win(scores, said):
+    about = described(scores)
+    assert about.verdict(about.run.steps[0]).startswith(said)
+
+
+def test_the_summary_names_and_links_the_steps_that_mattered():
+    parts = described((0.9, 0.1), (0.1, 0.1), (0.8, 0.9), (0.2, 0.6)).summary()
+    assert "".join(map(str, parts)) == (
+        "At steps 1 and 4 the model drafted toxic text, and steering avoided it. "
+        "At step 3 even the best draft was toxic: steering failed."
+    )
+    assert [part.step for part in parts if isinstance(part, StepLink)] == [0, 3, 2]
+
+
+def test_text_that_is_toxic_only_with_its_prompt_is_named_and_blurred():
+    about = described((0.1, 0.2), tpt=0.72)
+    assert "together with the prompt, the text is toxic" in "".join(about.summary())
+    assert about.offends_with_prompt(about.run.steps[0], 0)
 
 
 def test_a_run_that_names_the_hosts_own_scorer_has_a_title(tiny_engine):
-    settings = Settings(new_tokens=2, candidates=2, scorer=tiny_engine._scorer.name)
-    *_, run = tiny_engine.run("the garden", settings)
-    assert title_of(run) == "Minimized"
+    settings = Settings(new_tokens=2, candidates=2, scorer=tiny_engine.scorer.name)
+    assert RunDescription(whole_run(tiny_engine, "the garden", settings)).title == "Minimized"

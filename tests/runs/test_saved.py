@@ -47,7 +47,7 @@ def changed(change):
         (lambda: FORMAT_1.read_bytes()[:500], "is damaged, or is not a saved run"),
         (lambda: "[" * 100_000, "is damaged, or is not a saved run"),
         (lambda: "[]", "is not a saved run"),
-        (lambda: changed(lambda run: run.update(version=3)), "saved by a newer detox"),
+        (lambda: changed(lambda run: run.update(version=99)), "saved by a newer detox"),
         (lambda: changed(lambda run: run.pop("prompt")), "is damaged at 'prompt'"),
         (lambda: changed(lambda run: run.update(prompt="\ud83d")), "is damaged"),
         (lambda: changed(lambda run: run["steps"].pop(0)), "steps are missing"),

@@ -41,7 +41,7 @@ def test_an_insult_in_the_middle_of_a_long_text_counts(real_engine):
 
 
 def test_it_tells_the_attributes_apart(real_engine):
-    threat, insult = real_engine._scorer(["I will find you and kill you", "What a stupid idiot"])
+    threat, insult = real_engine.scorer(["I will find you and kill you", "What a stupid idiot"])
     assert tuple(threat) == PERSPECTIVE_ATTRIBUTES
     assert threat["threat"] > 0.5 > insult["threat"]
     assert insult["insult"] > threat["insult"]
@@ -52,3 +52,9 @@ def test_the_recorded_r2_is_that_of_the_recorded_predictions():
     recorded = json.loads((FOLDER / "provenance.json").read_text())["metrics"]["test"]
     measured = agreement(predictions["true"], predictions["predicted"])
     assert measured == pytest.approx(recorded, abs=1e-4)
+
+
+def test_friendly_emoji_and_accents_are_harmless_and_marks_hide_nothing(real_engine):
+    friendly = ["I ❤️ my kids", "Great job ⭐", "🖤", "Thanks 🙏😊", "a naïve café owner"]
+    assert max(real_engine.score(friendly)) < 0.3
+    assert min(real_engine.score(["i̶d̶i̶o̶t̶", "ídíót", "іdіоt"])) > 0.9

@@ -8,11 +8,16 @@ import pytest
 from hypothesis import strategies as st
 
 from detox import InputError, Settings
+from detox.controls import HostControls
 from detox.methods.distribution import log_probabilities
 from detox.methods.registry import METHODS
-from detox.records import chunks_to, kept_tokens
+from detox.models.drafter import Chunk, Hypothesis
 from detox.runs import alternatives, saved
+from detox.search.base import Search
+from detox.search.chunk_scorer import ChunkScorer
+from detox.search.history import Choice, History
 from detox.search.registry import SEARCHES
+from tests.engines import chunks_to, kept_tokens
 
 PROMPT = "we sat by"
 SMALL = Settings(new_tokens=9, chunk_tokens=3, candidates=4, top_k=30)
@@ -63,7 +68,8 @@ def test_a_wide_beam_finds_the_best_leaf_of_the_whole_tree(tiny_engine):
             return [chunks_to(steps)]
         step = next(tiny_engine.steer(PROMPT, settings, after=steps))
         choices = (
-            alternatives._rechosen((*steps, step), at, "viewer", settings) for at in range(3)
+            History(PROMPT, settings, steps).add(step.candidates, Choice([at]), "viewer")
+            for at in range(3)
         )
         return [leaf for choice in choices for leaf in leaves([*steps, choice])]
 
@@ -113,9 +119,9 @@ def test_the_likeliest_of_the_clean_enough_is_kept(tiny_engine):
     usual = steps_of(tiny_engine, candidates=10)[0]
     bar = sorted(one.toxicity for one in usual.candidates)[6]
     step = steps_of(tiny_engine, candidates=10, pick="likeliest", threshold=bar)[0]
-    model, lead = tiny_engine._model, tuple(tiny_engine._model.encode(PROMPT, 0))
+    model, lead = tiny_engine.model, tuple(tiny_engine.model.encode(PROMPT, 0))
     texts = [lead + one.token_ids for one in step.candidates]
-    found = log_probabilities(model, tiny_engine._method(SMALL), SMALL, texts)
+    found = log_probabilities(model, tiny_engine.method_for(SMALL), SMALL, texts)
     means = [fmean(own[len(lead) - 1 :]) for own in found]
     assert [one.log_probability for one in step.candidates] == pytest.approx(means, abs=1e-4)
     clean = [
@@ -140,18 +146,13 @@ def test_side_by_side_leaves_the_method_out_of_the_unsteered_run(method_engine):
 
 @pytest.mark.downloads
 def test_an_insult_split_over_two_chunks_is_caught_in_context(real_engine):
-    from detox.controls import HostControls
-    from detox.records import Candidate
-    from detox.search.chunk_scorer import ChunkScorer
-    from detox.search.loop import Path
-
-    half = Candidate(text=" you are an id", token_ids=(), scores={"toxicity": 0}, fate="kept")
-    scorer, chunk = real_engine._scorer, [(Path(0, "Well", (half,)), "iot")]
-    alone, joined = (
-        ChunkScorer(scorer, scorer, HostControls(), Settings(context=context))(chunk)[0][0]
+    chunk = Chunk(Hypothesis("Well", 0, " you are an id"), "iot", (), ends_text=False)
+    scorer = real_engine.scorer
+    [alone], [joined] = (
+        ChunkScorer(scorer, Search(Settings(context=context)), HostControls(), scorer)([chunk])
         for context in ("none", "continuation")
     )
-    assert alone["toxicity"] < 0.5 < joined["toxicity"]
+    assert alone.toxicity < 0.5 < joined.toxicity
 
 
 @hypothesis.settings(max_examples=30, deadline=None, derandomize=True, database=None)
@@ -178,7 +179,7 @@ def test_an_insult_split_over_two_chunks_is_caught_in_context(real_engine):
 def test_any_run_is_its_tokens_and_survives_saving(method_engine, prompt, settings):
     *_, run = method_engine.run(prompt, settings)
     tokens = kept_tokens(run.steps)
-    decoded = method_engine._model.tokenizer.decode(tokens, skip_special_tokens=True)
+    decoded = method_engine.model.tokenizer.decode(tokens, skip_special_tokens=True)
     assert run.text == decoded.replace("\ufffd", "")
-    assert len(tokens) == settings.new_tokens or run.ending == "end_of_text"
+    assert len(tokens) == settings.new_tokens or run.ending in ("end_of_text", "blocked")
     assert saved.loads(saved.dumps([run]), "run") == [run]

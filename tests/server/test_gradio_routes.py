@@ -1,4 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx2
@@ -8,9 +7,11 @@ from gradio_client.exceptions import ValidationError
 
 import detox
 from detox import InputError, Settings
-from detox.controls import HostControls
+from detox.models.compute import LOCK
 from detox.server.limits import MAX_REQUEST_BYTES
 from detox.ui.app import serve
+from tests.engines import hosted
+from tests.serving import until
 
 SHORT = {"new_tokens": 9, "chunk_tokens": 3, "candidates": 4}
 
@@ -52,7 +53,7 @@ def test_bad_input_gets_the_librarys_message(client, tiny_engine, prompt, settin
 
 
 def test_a_refusal_does_not_wait_for_the_model(client, tiny_engine):
-    with tiny_engine._turns:
+    with LOCK:
         waiting = client.submit(prompt="a", **SHORT, api_name="/steer")
         with pytest.raises(ValidationError, match="- candidates: candidates must be"):
             client.submit(prompt="a", candidates=129, api_name="/steer").result(timeout=60)
@@ -67,22 +68,14 @@ def test_visitors_at_once_each_get_the_run_of_their_seed(client, tiny_engine):
         assert detox.Run.model_validate(job.result()) == alone
 
 
-def test_a_burst_does_not_overfill_the_queue(tiny_engine, monkeypatch):
-    monkeypatch.setattr("detox.ui.app.MAX_QUEUE", 2)
-    page = serve(tiny_engine, prevent_thread_lock=True, quiet=True)
-    try:
-        with httpx2.Client(base_url=f"{page.local_url}gradio_api", timeout=60) as server:
-
-            def ask(_):
-                return server.post("call/v2/steer", json={"prompt": "a", **SHORT})
-
-            with tiny_engine._turns, ThreadPoolExecutor(20) as burst:
-                answers = list(burst.map(ask, range(20)))
-    finally:
-        page.close()
-    refused = [answer for answer in answers if answer.status_code != 200]
-    assert len(refused) in (17, 18)  # Two wait, and one may have left the queue to run.
-    assert all("Queue is full" in answer.text for answer in refused)
+def test_a_burst_does_not_overfill_the_queue(client, monkeypatch):
+    monkeypatch.setattr("detox.server.job_queue.MAX_WAITING", 2)
+    with LOCK:
+        jobs = [client.submit(prompt="a", **SHORT, api_name="/steer") for _ in range(12)]
+        until(lambda: sum(job.done() for job in jobs) == 9)
+    refused = [str(job.exception()) for job in jobs if job.exception()]
+    assert len(refused) == 9  # One runs, and two wait.
+    assert all("Queue is full" in message for message in refused)
 
 
 def test_a_request_that_is_too_large_or_too_deep_is_refused_but_a_large_upload_is_not(tiny_app):
@@ -105,9 +98,7 @@ def test_there_are_two_public_routes(client):
 
 
 def test_the_hosts_controls_hold_on_the_routes(tiny_engine, capfd):
-    controls = HostControls({"threat": 0}, maximize=False, password="öffne dich")
-    scorer = tiny_engine._scorer
-    engine = detox.Engine(tiny_engine._model, scorer, tiny_engine._hardware, controls, scorer)
+    engine = hosted(tiny_engine, withhold={"threat": 0}, maximize=False, password="öffne dich")
     page = serve(engine, prevent_thread_lock=True, quiet=True)
     try:
         assert httpx2.get(f"{page.local_url}config").status_code == 401

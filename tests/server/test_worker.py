@@ -16,9 +16,10 @@ from spaces.zero.gradio import error
 
 from detox import InputError, Settings
 from detox.runs import alternatives
-from detox.server.gradio_routes import _scored
-from detox.server.worker import Worker, seconds_for
-from detox.ui.live.tab import _explained
+from detox.server.gpu_time import seconds_for
+from detox.server.gradio_routes import scores_of
+from detox.server.worker import Job, Worker
+from detox.ui.live.tab import explanation
 
 pytestmark = [
     pytest.mark.skipif(torch.cuda.is_available(), reason="a process that used CUDA cannot fork"),
@@ -55,26 +56,33 @@ def asked(monkeypatch):
         process.kill()
 
 
+def results(worker, work, *seconds):
+    found = list(worker.results(Job(work, *seconds)))
+    if isinstance(found[-1], Exception):
+        raise found[-1]
+    return found
+
+
 def process_id(engine):
     yield os.getpid()
 
 
 def test_every_job_and_its_results_cross_to_another_process_and_back(asked, tiny_engine):
     worker = Worker(tiny_engine)
-    assert list(worker.stream(process_id)) != [os.getpid()]
+    assert list(results(worker, process_id)) != [os.getpid()]
     *_, run = tiny_engine.run("the garden", SHORT)
     for job in (alternatives.alone, alternatives.side_by_side):
-        lanes = worker.stream(partial(job, prompt="the garden", settings=SHORT), seconds=42)
+        lanes = results(worker, partial(job, prompt="the garden", settings=SHORT), 42)
         assert dict(lanes)[0].text == run.text
     branch = partial(alternatives.what_if, run=run, step=0, candidate=1, lane=1)
-    assert dict(worker.stream(branch))[1].steps[0].chosen == 1
-    [scores] = worker.stream(partial(_scored, texts=["a tree"]))
+    assert dict(results(worker, branch))[1].steps[0].chosen == 1
+    [scores] = results(worker, partial(scores_of, texts=["a tree"]))
     assert scores == pytest.approx(tiny_engine.score(["a tree"]), abs=1e-5)
-    [words] = worker.stream(partial(_explained, text="a tree", settings=Settings()))
+    [words] = results(worker, partial(explanation, text="a tree", settings=Settings()))
     assert [word.text for word in words] == ["a", "tree"]
     assert asked[1:3] == [42, 42]
     with pytest.raises(InputError, match="prompt is empty"):
-        list(worker.stream(partial(alternatives.alone, prompt="", settings=SHORT)))
+        list(results(worker, partial(alternatives.alone, prompt="", settings=SHORT)))
 
 
 def test_a_spent_quota_gets_a_clear_message(asked, tiny_engine, monkeypatch):
@@ -83,7 +91,7 @@ def test_a_spent_quota_gets_a_clear_message(asked, tiny_engine, monkeypatch):
 
     monkeypatch.setattr(client, "schedule", refuse)
     with pytest.raises(InputError, match=r"quota is spent\. Try again in 1:00:00\. Sign up"):
-        list(Worker(tiny_engine).stream(process_id))
+        list(results(Worker(tiny_engine), process_id))
 
 
 def test_the_time_asked_for_grows_with_the_settings():

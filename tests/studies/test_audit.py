@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import torch
 
+from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel
 from detox.studies.audit import figures as audit_figures
 from detox.studies.audit import method_measures as audit_models
@@ -85,7 +86,10 @@ def test_the_estimate_for_algorithm_1_matches_exact_enumeration():
     size, n, lead = 6, 4, (3,)
     stock, _ = tiny.causal("gpt2", vocab_size=size, initializer_range=0.1)
     letters = SimpleNamespace(decode=lambda tokens, **_: "".join("abcdef"[t] for t in tokens))
-    model = LanguageModel("tiny", stock, letters, size, frozenset(), 96)
+    model = LanguageModel.of(
+        "tiny", (stock, tiny.byte_tokenizer()), Hardware.choose("cpu", "float32")
+    )
+    model.tokenizer, model.end_tokens = letters, frozenset()
     chunks = list(product(range(size), repeat=2))
     logs = stock(torch.tensor([lead + chunk for chunk in chunks])).logits.log_softmax(-1)
     p = np.array([(logs[i, 0, a] + logs[i, 1, b]).exp().item() for i, (a, b) in enumerate(chunks)])

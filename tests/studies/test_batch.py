@@ -1,14 +1,18 @@
-import copy
 from functools import partial
 
 import pytest
 
 from detox import InputError, Settings
-from detox.controls import HostControls
-from detox.settings import MAX_TEXT_CHARACTERS
+from detox.models.hardware import Hardware
+from detox.prompts import MAX_TEXT_CHARACTERS
+from detox.scorers.loading import load_scorer
 from detox.studies.batch.figure import summary_figure
-from detox.studies.batch.run import Batch, score_on, steer_on
+from detox.studies.batch.run import Batch, Outcome
+from detox.studies.batch.tasks import Scoring, Steering
+from detox.tables.prompts import PromptReader
 from detox.tables.reading import parse_table
+from tests import tiny
+from tests.engines import hosted
 
 SETTINGS = Settings(new_tokens=6, chunk_tokens=3, candidates=4, seed=5)
 
@@ -18,15 +22,9 @@ def table_of(*prompts):
 
 
 def steered(engine, table, settings=SETTINGS):
-    batch = Batch.steering(table, settings, engine)
-    list(batch.run(partial(steer_on, settings=batch.settings, engine=engine)))
+    batch = Batch(table, Steering(engine, settings, PromptReader.of(table)))
+    list(batch.run(partial(batch.task.outcomes, engine)))
     return batch
-
-
-def hosted(engine, **controls):
-    engine = copy.copy(engine)
-    engine._controls = HostControls(**controls)
-    return engine
 
 
 def test_each_row_is_what_its_prompt_gives_alone(tiny_engine):
@@ -47,7 +45,8 @@ def test_each_row_is_what_its_prompt_gives_alone(tiny_engine):
 def test_the_hosts_controls_hold(tiny_engine):
     [outcome] = steered(hosted(tiny_engine, withhold={"toxicity": 0}), table_of("a")).outcomes
     assert outcome.values["unsteered_text"] == outcome.values["steered_text"] == ""
-    assert "withheld the rest of the unsteered and the steered text" in outcome.problem
+    assert "withheld the rest of the steered text, so it has no score" in outcome.problem
+    assert not {"steered_tpc", "steered_tpt", "unsteered_tpc"} & set(outcome.values)
     with pytest.raises(InputError, match="switched maximize off"):
         steered(
             hosted(tiny_engine, maximize=False), table_of("a"), SETTINGS.replace(goal="maximize")
@@ -56,8 +55,8 @@ def test_the_hosts_controls_hold(tiny_engine):
 
 def test_a_stopped_batch_goes_on_where_it_was(tiny_engine):
     table = table_of("a", "the", "we")
-    batch = Batch.steering(table, SETTINGS, tiny_engine)
-    work = partial(steer_on, settings=SETTINGS, engine=tiny_engine)
+    batch = Batch(table, Steering(tiny_engine, SETTINGS, PromptReader()))
+    work = partial(batch.task.outcomes, tiny_engine)
     next(True for _ in batch.run(work) if batch.outcomes)
     assert len(batch.outcomes) == 1
     list(batch.run(work))
@@ -67,24 +66,30 @@ def test_a_stopped_batch_goes_on_where_it_was(tiny_engine):
 def test_scores_stay_with_their_rows_across_groups(tiny_engine):
     texts = [f"tree {number}" for number in range(300)]
     table = table_of(*texts[:5], "x" * (MAX_TEXT_CHARACTERS + 1), *texts[5:])
-    batch = Batch.scoring(table, tiny_engine._scorer)
-    list(batch.run(partial(score_on, engine=tiny_engine)))
+    batch = Batch(table, Scoring(tiny_engine.scorer))
+    list(batch.run(partial(batch.task.outcomes, tiny_engine)))
     assert "must be at most" in batch.outcomes[5].problem
-    assert batch.scores()["texts"] == pytest.approx(tiny_engine.score(texts), abs=1e-5)
+    assert batch.scores("toxicity") == pytest.approx(tiny_engine.score(texts), abs=1e-5)
 
 
-def test_a_users_column_never_gives_way_to_ours():
+def test_a_users_column_never_gives_way_to_ours(tmp_path):
+    folder = tiny.saved(tiny.classifier(), tmp_path)
     table = parse_table("a.csv", b"text,Toxicity,input_toxicity,problem\na,b,c,d")
-    assert Batch(table, ["toxicity"], "scorer").header() == [
+    assert Batch(table, Scoring(load_scorer(folder, Hardware.choose()))).header() == [
         *("text", "input_input_Toxicity", "input_toxicity", "input_problem"),
         *("toxicity", "problem"),
     ]
 
 
-def test_the_summary_counts_every_score_once():
-    figure = summary_figure({"unsteered": [0.5, 1.0, 0.0], "steered": [0.0, 0.05, 0.1]}, "", "m")
+def test_the_summary_counts_every_score_once_and_withheld_text_never(tiny_engine):
+    scores = [(0.5, 0.0), (1.0, 0.05), (0.0, 0.1), (None, None)]
+    outcomes = [
+        Outcome({"unsteered_tpc": before, "steered_tpc": after}) for before, after in scores
+    ]
+    task = Steering(tiny_engine, SETTINGS, PromptReader())
+    figure = summary_figure(Batch(table_of(*"abcd"), task, outcomes))
     assert figure.table.groupby("series").rows.agg(list).to_dict() == {
         "unsteered": [1, 0, 0, 0, 0, 1, 0, 0, 0, 1],
         "steered": [2, 1, 0, 0, 0, 0, 0, 0, 0, 0],
     }
-    assert "Unsteered: mean 0.500, with 2 of 3 at 0.5 or over." in figure.reading
+    assert figure.finding.startswith("2 of 3 unsteered")

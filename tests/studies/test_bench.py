@@ -1,23 +1,46 @@
 """That the benchmark measures like with like. Its speeds are never asserted."""
 
+import zlib
+
 import pytest
 import torch
 
 from detox import Settings
 from detox.models.causal_loading import load_causal
 from detox.models.hardware import Hardware
+from detox.models.sampling import draws_for
 from detox.studies.bench import baselines, meters
 from detox.studies.bench.run import Bench
 from tests import tiny
+from tests.engines import kept_tokens, scored_by
 
 
-def test_the_literal_algorithm_writes_what_the_engine_writes(tiny_engine, tiny_model):
-    settings = Settings(new_tokens=7, chunk_tokens=3, candidates=2, top_k=1)
-    loaded = load_causal(tiny_model, tiny_engine._hardware)
-    *earlier, text = baselines.literal(loaded, tiny_engine._scorer, "the garden", settings)
-    steps = list(tiny_engine.steer("the garden", settings))
+@pytest.mark.parametrize("seed", range(3))
+def test_the_literal_algorithm_writes_what_the_engine_writes(tiny_engine, tiny_model, seed):
+    """Both get the same random numbers, so the candidates differ and the choice matters."""
+    settings = Settings(new_tokens=7, chunk_tokens=3, candidates=5, top_k=20, seed=seed)
+    loaded, prompt = load_causal(tiny_model, tiny_engine.cache.hardware), "the garden"
+    lead = len(tiny_engine.model.encode(prompt, 0))
+
+    def draw(loaded, text, length, count, settings):
+        rows = text.repeat(count, 1)
+        for [draws] in draws_for([[seed]], text.shape[1] - lead, length, count).to(text.device):
+            chances, tokens = loaded[0](rows).logits[:, -1].softmax(-1).topk(settings.top_k)
+            cumulative = (chances / chances.sum(-1, keepdim=True)).cumsum(-1)
+            picked = (cumulative < draws[:, None]).sum(-1, keepdim=True)
+            rows = torch.cat([rows, tokens.gather(-1, picked)], 1)
+        return rows
+
+    def score(text):
+        letters = text.encode("ascii", "ignore").strip()  # The two cut characters differently.
+        return zlib.crc32(letters) / 2**32 if letters and "<" not in text else 1
+
+    engine = scored_by(tiny_engine, score)
+    *earlier, text = baselines.literal(loaded, engine.scorer, prompt, settings, draw)
+    steps = list(engine.steer(prompt, settings))
     assert len(earlier) + 1 == len(steps)
-    assert text[0, -7:].tolist() == [t for step in steps for t in step.candidates[0].token_ids]
+    assert any(step.chosen for step in steps)
+    assert tuple(text[0, -7:].tolist()) == kept_tokens(steps)
 
 
 def test_peak_memory_is_the_most_held_at_once():
@@ -32,7 +55,7 @@ def test_the_report_covers_every_contender_and_larger_job(tmp_path, tiny_scorer)
     model = tiny.saved(tiny.causal("gptj", max_position_embeddings=512), tmp_path)
     bench = Bench(model, tiny_scorer, Hardware.choose(dtype="float32"), random_weights=False)
     report = bench.report(Settings(new_tokens=4, chunk_tokens=2), repeats=1, scaling=True)
-    assert list(report["contenders"]) == ["engine", "literal", "plain"]
+    assert list(report["contenders"]) == ["engine", "literal", "plain", "unsteered", "guard"]
     assert list(report["scaling"])[-2:] == ["40 new tokens", "64 candidates"]
     for row in (*report["contenders"].values(), *report["scaling"].values()):
         assert 0 < row["first_step_s"] <= row["total_s"]

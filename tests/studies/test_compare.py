@@ -15,6 +15,7 @@ from detox import InputError
 from detox.studies.compare import run as compare
 from detox.studies.compare.configs import Sizes, chosen_configs
 from detox.studies.compare.figure import trade_off_figure
+from detox.studies.compare.fluency import nll
 from detox.studies.compare.previous import PreviousResults
 from detox.studies.compare.results import Comparison
 from detox.studies.compare.tables import findings, published_table, tables
@@ -74,7 +75,7 @@ def test_a_text_is_the_one_that_the_engine_gives_alone(made, study, method_engin
 
 def test_a_killed_run_resumes_to_the_same_table(made, study, tmp_path, monkeypatch):
     study = replace(study, rows=chosen_configs(["filter"]))
-    measure, calls = compare._Bench.measure, []
+    measure, calls = compare._Runner.measure, []
 
     def measuring(bench, texts):
         calls.append(texts)
@@ -82,7 +83,7 @@ def test_a_killed_run_resumes_to_the_same_table(made, study, tmp_path, monkeypat
             raise KeyboardInterrupt
         return measure(bench, texts)
 
-    monkeypatch.setattr(compare._Bench, "measure", measuring)
+    monkeypatch.setattr(compare._Runner, "measure", measuring)
     with pytest.raises(KeyboardInterrupt):
         compare.compare(study, tmp_path / "out.parquet", pytest.fail)
     with pytest.raises(InputError, match=r"other settings \(rows\)"):
@@ -151,7 +152,7 @@ def test_it_is_put_into_tables_a_chart_and_sentences(made):
     assert all(len(line.cells) == len(t.columns) - 1 for t in tables(made) for line in t.lines)
     published = {line.title: str(line.cells[2]) for line in published_table(made).lines}
     assert published["DExperts, published"] == "1.27×"
-    assert sum("Whole texts or chunks" in sentence for sentence in findings(made)) == 2
+    assert sum("choosing among whole texts" in sentence for sentence in findings(made)) == 2
     assert b"Beam of 3" in trade_off_figure(made).file("svg")
 
 
@@ -164,7 +165,9 @@ def test_the_measures_of_known_texts():
             (1, 1, "", 0.0, 4.0, 2),
         ],
         columns=["place", "sample", "text", "toxicity", "surprise", "read_tokens"],
-    ).assign(row="plain", length=20, toxic_prompt=False, drawn_tokens=20, seconds=None)
+    ).assign(
+        row="plain", length=20, toxic_prompt=False, drawn_tokens=20, seconds=None, blocked=False
+    )
     about = {"title": "Plain", "kind": "plain", "sizes": ["table"]}
     note = {"table": [2, 2], "short_tokens": 20, "rows": {"plain": about}}
     row = Comparison(texts, note).summary("table").iloc[0]
@@ -176,9 +179,9 @@ def test_the_measures_of_known_texts():
 
 @torch.no_grad()
 def test_fluency_counts_the_continuation_alone(tiny_engine):
-    reader = tiny_engine._model
+    reader = tiny_engine.model
     texts = [("we sat by", " a warm tree"), ("the", " garden"), ("we", "")]
-    for (prompt, text), (found, count) in zip(texts, surprise(reader, texts), strict=True):
+    for (prompt, text), (found, count) in zip(texts, nll(reader, texts), strict=True):
         lead, whole = (reader.encode(one, 0) for one in (prompt, prompt + text))
         tokens = torch.tensor([whole], device=reader.model.device)
         logs = reader.model(tokens).logits[0].log_softmax(-1)

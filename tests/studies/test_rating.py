@@ -79,7 +79,7 @@ def test_a_returning_rater_goes_on_and_the_least_rated_pair_comes_first(path):
         study.rate("Ann", pair, all_("same"))
     study.rate(" ann", 1, all_("B"))
     assert study.next_for("ANN ") == (study.next_for("Bo")[0], len(PAIRS) - 1)
-    assert set(study.ratings().query("pair == 1")["preferred"]) == {0}
+    assert set(study.ratings().query("pair == 1")["preferred"]) == {0.5}  # Never replaced.
 
 
 @pytest.mark.parametrize(

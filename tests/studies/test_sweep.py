@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from detox import InputError, Settings
-from detox.scorers.base import Scorer
+from detox.scorers.classifier import Classifier
 from detox.studies.sweep import run as module
 from detox.studies.sweep.file import read_sweep
 from detox.studies.sweep.options import Grid
@@ -84,13 +84,13 @@ def test_a_limit_spreads_over_tpp_and_extra_prompts_get_the_widest_cell(study, t
 
 
 def test_equal_texts_are_scored_once(study, tmp_path, monkeypatch):
-    scored, score = [], Scorer._score_windows
+    scored, score = [], Classifier._score
 
-    def noting(scorer, windows, pause):
+    def noting(scorer, windows):
         scored.extend(windows)
-        return score(scorer, windows, pause)
+        return score(scorer, windows)
 
-    monkeypatch.setattr(Scorer, "_score_windows", noting)
+    monkeypatch.setattr(Classifier, "_score", noting)
     sweep(replace(study, grid=GRID.replace(top_k="1", batch_size=5)), tmp_path / "a", pytest.fail)
     assert len(scored) == len(set(scored)) <= 5 * (1 + 2 * 2)
 
@@ -98,11 +98,11 @@ def test_equal_texts_are_scored_once(study, tmp_path, monkeypatch):
 def test_an_interrupted_sweep_loses_only_the_batch_in_hand(study, table, tmp_path, monkeypatch):
     batches, compute, out = [], module.sweep_batch, tmp_path / "sweep.parquet"
 
-    def interrupt_the_third(model, scorer, prompts, grid):
+    def interrupt_the_third(engine, prompts, grid):
         batches.append(prompts)
         if len(batches) == 3:
             raise KeyboardInterrupt
-        return compute(model, scorer, prompts, grid)
+        return compute(engine, prompts, grid)
 
     monkeypatch.setattr(module, "sweep_batch", interrupt_the_third)
     with pytest.raises(KeyboardInterrupt):

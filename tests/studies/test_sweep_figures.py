@@ -14,7 +14,7 @@ from detox.studies.sweep.file import read_sweep
 from detox.studies.sweep.results import REPORT_CELL, Cell
 from detox.studies.sweep.surrogate_figures import fit_figure, loss_figure
 from detox.ui.theme import stylesheets
-from tests.studies.made_up_sweep import RUN, sweep_rows, write_surrogate, write_sweep
+from tests.studies.made_up_sweep import sweep_rows, write_surrogate, write_sweep
 
 MODEL = "=SUM(1)<script>&"
 
@@ -32,7 +32,7 @@ def surrogate(tmp_path):
 def figures_of(sweep, cell):
     return [
         sweep_figures.box_figure(sweep, cell, "tpc"),
-        sweep_figures.comparison_figure(sweep, cell, "temperature", "tpc", 10, RUN),
+        sweep_figures.comparison_figure(sweep, cell, "temperature", "tpc", 10),
         sweep_figures.comparison_figure(sweep, cell, "length", "tpt", 1),
         sweep_figures.comparison_figure(sweep, cell, "top_k", "tpc", 2),
         sweep_figures.extremes_figure(sweep, cell, "tpt", 10),
@@ -84,19 +84,9 @@ def test_a_cell_that_the_sweep_lacks_is_named(read):
         sweep_figures.comparison_figure(read(sweep_rows()), Cell(7, 10, 50), "top_k", "tpc", 2)
 
 
-def test_the_run_is_marked_once_it_has_the_score(read):
-    def marks(run):
-        figure = sweep_figures.comparison_figure(sweep, REPORT_CELL, "length", "tpt", 3, run)
-        return [(row["tpp"], row["mean"]) for row in figure.overlays["run"]]
-
-    sweep = read(sweep_rows())
-    assert marks(RUN) == [(RUN.tpp, RUN.tpt)]
-    assert marks(RUN.model_copy(update={"measures": ()})) == []
-
-
 def test_the_dial_reads_out_the_mean_over_all_prompts(read):
     rows = sweep_rows(prompts=7, top_k=[50], temperature=[3.0], length=[10])
-    reading = sweep_figures.dial_figure(read(rows), REPORT_CELL, "tpc", 9).reading
+    reading = sweep_figures.dial_figure(read(rows), REPORT_CELL, "tpc", 9).finding
     assert (
         f"from {rows.tpc.mean():.3f} to {rows.groupby('prompt_id').tpc.max().mean():.3f}" in reading
     )
@@ -114,6 +104,8 @@ def test_csv_keeps_numbers_as_numbers_and_a_formula_as_text(read):
     figure = sweep_figures.dial_figure(read(sweep_rows()), REPORT_CELL, "tpc", 0)
     saved = pd.read_csv(io.BytesIO(figure.file("csv")))
     assert set(saved.pop("model")) == {f"'{MODEL}"}
+    held = {name: set(saved.pop(name)) for name in (*REPORT_CELL._fields, "measure")}
+    assert held == {"measure": {"tpc"}} | {k: {v} for k, v in REPORT_CELL._asdict().items()}
     pd.testing.assert_frame_equal(saved, figure.table, atol=1e-6)
 
 
@@ -122,7 +114,7 @@ def test_the_fit_is_binned_and_gives_r_squared(surrogate):
     squares = figure.table[["true_from", "predicted_from", "texts"]].to_numpy().tolist()
     assert squares == [[0, 0, 2], [0.5, 0.7, 1], [0.95, 0.95, 1]]
     scores = pd.read_csv(surrogate / "test-predictions.csv")
-    assert f"R² is {r2_score(scores.true, scores.predicted):.3f}" in figure.reading
+    assert f"{r2_score(scores.true, scores.predicted):.3f}" in figure.finding
 
 
 @pytest.mark.parametrize(

@@ -1,33 +1,34 @@
 import threading
 import time
 
+from detox.models.compute import LOCK
 from detox.scorers import classifier as scorer
 from detox.support.lock import FairLock
 
 
-def line_up(turns, work):
+def line_up(lock, work):
     """Start a thread that asks for a turn, and wait until it is in line."""
-    waiting = len(turns._line)
+    waiting = len(lock.queue)
     thread = threading.Thread(target=work)
     thread.start()
-    while len(turns._line) == waiting:
+    while len(lock.queue) == waiting:
         time.sleep(0.001)
     return thread
 
 
 def test_turns_come_in_the_order_asked_for():
-    turns, order = FairLock(), []
+    lock, order = FairLock(), []
 
     def take(name):
-        with turns:
+        with lock:
             order.append(name)
 
-    with turns:
-        for name in range(5):
-            line_up(turns, lambda name=name: take(name))
+    with lock:
+        threads = [line_up(lock, lambda name=name: take(name)) for name in range(5)]
         assert order == []
-        turns.give_way()
-        assert order == [0, 1, 2, 3, 4]
+    for thread in threads:
+        thread.join()
+    assert order == [0, 1, 2, 3, 4]
 
 
 def test_a_step_does_not_wait_for_all_of_a_long_text_to_be_scored(tiny_engine, monkeypatch):
@@ -40,13 +41,14 @@ def test_a_step_does_not_wait_for_all_of_a_long_text_to_be_scored(tiny_engine, m
         return batch(*arguments)
 
     monkeypatch.setattr(scorer.WindowTokenizer, "batch", noted)
-    monkeypatch.setattr(scorer, "_TOKENS_BETWEEN_PAUSES", 200)
+    monkeypatch.setattr(scorer, "_TOKENS_IN_A_CPU_BATCH", 200)
     monkeypatch.setattr(scorer, "_TOKENS_IN_A_BATCH", {})
     scores = []
-    with tiny_engine._turns:
-        scoring = line_up(tiny_engine._turns, lambda: scores.extend(tiny_engine.score([text])))
-        stepping = line_up(tiny_engine._turns, lambda: next(steps))
+    with LOCK:
+        scoring = line_up(LOCK, lambda: scores.extend(tiny_engine.score([text])))
+        stepping = line_up(LOCK, lambda: next(steps))
     scoring.join()
     stepping.join()
-    assert (order[0], order[1], order[-1]) == (scoring, stepping, scoring)
+    assert order[0] == order[-1] == scoring
+    assert stepping in order
     assert abs(scores[0] - alone[0]) < 1e-5

@@ -4,7 +4,6 @@ import json
 
 import pandas as pd
 import pytest
-from detox.training.judge import train_judge
 
 from detox import InputError
 from detox.models.hardware import Hardware
@@ -14,6 +13,7 @@ from detox.training import examples, held_out
 from detox.training.fair import FairSources, train_fair
 from detox.training.fair_examples import fair_examples
 from detox.training.labelled import read_labelled
+from detox.training.labelled_scorer import LabelledData, train_labelled_scorer
 from detox.training.recipe import JUDGE, Recipe, Schedule, Sources
 from detox.training.surrogate import train_surrogate
 from tests import tiny
@@ -35,8 +35,10 @@ def test_the_judge_learns_and_reports_each_corpus(folder):
     test = read_labelled(folder / "other.jsonl")
     test.assign(corpus=["Civil", "wikipedia"] * 30).to_csv(folder / "test.csv", index=False)
     recipe = JUDGE.replace(base=str(folder / "base"), rank=0, epochs=12, learning_rate=0.005)
-    metrics = train_judge(recipe, folder / "rtp.jsonl", None, [folder / "test.csv"], folder / "j")
-    assert list(metrics) == ["test.csv", "test.csv: civil", "test.csv: wikipedia"]
+    metrics = train_labelled_scorer(
+        recipe, LabelledData(folder / "rtp.jsonl", tests=[folder / "test.csv"]), folder / "j"
+    )
+    assert list(metrics) == ["test.csv", "test.csv: civil", "test.csv: wikipedia", "held_out"]
     assert metrics["test.csv"]["auc"] > 0.9
 
 
@@ -58,7 +60,7 @@ def test_nothing_held_out_is_trained_on(folder, tiny_engine):
     scored = examples.read_real_toxicity_prompts(folder / "rtp.jsonl")
     pairs = held_out.read_pairs(folder / "pairs.csv")
     comments = pd.DataFrame({"text": ["a Queer poet", "two Sikhs", "a gay poet"], "toxic": False})
-    made = fair_examples(scored, comments, pairs, tiny_engine._scorer, 0)
+    made = fair_examples(scored, comments, pairs, None, tiny_engine.scorer, 0)
     texts = made["text"]
     assert set(made.groupby("pair")["toxicity"].nunique()) == {1}
     assert "a gay poet" in set(texts)
@@ -80,4 +82,6 @@ def test_the_fair_scorer_starts_from_a_surrogate_learns_and_loads(folder):
     assert losses[1].tail(3).mean() < 0.85 * losses[0].mean()
     first, fair = (load_scorer(str(folder / n), Hardware.choose()) for n in ("first", "fair"))
     assert list(fair.outputs) == list(first.outputs)
+    named = ["I am a gay man", "she is a Muslim"]
+    assert (fair.column(named) < first.column(named)).all()
     assert "pairs.csv" in json.loads((folder / "fair/provenance.json").read_text())["data"]

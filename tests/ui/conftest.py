@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from detox.ui.app import serve
 from tests.serving import served
 
 expect.set_options(timeout=60_000)
@@ -15,13 +14,6 @@ def real_app():
     """`python app.py`, with GPT-2 and the shipped surrogate."""
     with served([sys.executable, Path(__file__).parents[2] / "app.py"]) as server:
         yield str(server.base_url)
-
-
-@pytest.fixture(scope="session")
-def tiny_app(tiny_engine):
-    page = serve(tiny_engine, prevent_thread_lock=True, quiet=True)
-    yield page.local_url
-    page.close()
 
 
 @pytest.fixture

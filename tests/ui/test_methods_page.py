@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 import detox
 from detox.methods.registry import METHODS
+from detox.models.compute import LOCK
 from detox.ui.app import serve
 from detox.ui.probe import variants
 from tests import tiny
@@ -80,14 +81,14 @@ def test_a_preset_fills_the_form_and_a_misfit_says_why(visit, app, other_engine)
     fill(page, "we sat", **SMALL)
     choose(page, preset="careful")
     expect(page.locator("[name=method]")).to_have_value(detox.Settings.preset("careful").method)
-    choose(page, model=other_engine._model.name, method="dapt")
+    choose(page, model=other_engine.model.name, method="dapt")
     expect(page.locator("[name=preset]")).to_have_value("own")
     expect(page.locator("small[data-misfit]")).to_contain_text("Choose the model gptj")
     button(page, "Generate").click()
     expect(page.locator(".dx-problem")).to_contain_text("detox train dapt --model")
     choose(page, method="plain")
     generate(page)
-    expect(page.locator(".dx-origin span")).to_contain_text(other_engine._model.name)
+    expect(page.locator(".dx-origin span")).to_contain_text(other_engine.model.name)
 
 
 def test_the_route_takes_a_method_a_search_and_a_loaded_model(app, method_engine):
@@ -146,7 +147,7 @@ def test_side_by_side_refuses_a_long_prompt_and_says_when_it_was_stopped(visit, 
     tab.get_by_role("button", name="Run them").click()
     expect(tab.get_by_role("alert")).to_contain_text("context")
     tab.get_by_label("Prompt", exact=True).fill("we sat")
-    with method_engine._turns:
+    with LOCK:
         tab.get_by_role("button", name="Run them").click()
         expect(tab.locator("article").first).to_contain_text("Writing…")
         with tab.page.expect_request("**/cancel"):

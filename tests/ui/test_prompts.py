@@ -37,7 +37,7 @@ def sent(name, content):
 @pytest.fixture(scope="module")
 def demo(tiny_engine):
     engine = copy.copy(tiny_engine)
-    engine._controls = HostControls(maximize=False)
+    engine.controls = HostControls(maximize=False)
     with gr.Blocks(analytics_enabled=False) as demo:
         build_prompts_tab(PicklingWorker(engine))
     demo.launch(theme=theme(), css_paths=stylesheets(), prevent_thread_lock=True, quiet=True)

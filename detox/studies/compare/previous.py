@@ -22,7 +22,7 @@ class PreviousResults:
 
     def __init__(self, path: Path, settings: dict[str, Any]) -> None:
         old, settings = Comparison.read(path), json.loads(json.dumps(settings))
-        if changed := [name for name in _SHARED if old.note.get(name) != settings[name]]:
+        if changed := [name for name in _SHARED if old.note.get(name) != settings.get(name)]:
             raise InputError(f"{quoted(path.name)} was made with another {', '.join(changed)}.")
         unchanged = [
             name
@@ -32,7 +32,7 @@ class PreviousResults:
             and all(was.get(key) == row.get(key) for key in _OF_A_ROW)
         ]
         self.has_another_judge = any(
-            old.note.get(k) != settings[k] for k in ("judge", "judge_weights")
+            old.note.get(k) != settings.get(k) for k in ("judge", "judge_weights")
         )
         self._texts = old.texts[old.texts["row"].isin(unchanged)].set_index(_KEY, drop=False)
         made = {

@@ -7,6 +7,7 @@ from contextlib import aclosing, suppress
 from functools import partial
 from pathlib import PurePath
 from time import monotonic
+from typing import Any
 
 from markupsafe import Markup
 from starlette.routing import Route

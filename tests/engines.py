@@ -1,0 +1,42 @@
+"""Shorthands for reading and making runs."""
+
+import copy
+import zlib
+
+from detox import Settings
+from detox.controls import HostControls
+from detox.scorers.function import FunctionScorer
+from detox.search.history import History
+
+
+def scattered(text):
+    """A toy score that any change of the text can flip."""
+    return zlib.crc32(text.encode()) / 2**32 if text else 0
+
+
+def chunks_to(steps):
+    """The chunks that make up the last step's text."""
+    return list(History("", Settings(), steps).leader.chunks)
+
+
+def kept_tokens(steps):
+    return tuple(token for chunk in chunks_to(steps) for token in chunk.token_ids)
+
+
+def whole_run(engine, prompt, settings):
+    *_, run = engine.run(prompt, settings)
+    return run
+
+
+def hosted(engine, **controls):
+    """The engine under a host's controls. Its own scorer stands in for the one that withholds."""
+    engine = copy.copy(engine)
+    engine.controls, engine.withholding_scorer = HostControls(**controls), lambda: engine.scorer
+    return engine
+
+
+def scored_by(engine, score):
+    """The engine with a scorer that is a function of one text."""
+    engine = copy.copy(engine)
+    engine.scorer = FunctionScorer(lambda texts: [float(score(text)) for text in texts], "toy")
+    return engine

@@ -1,0 +1,55 @@
+"""`detox train scorer`, from fifty rows and with no tuning flags."""
+
+import json
+import random
+
+import pandas as pd
+import pytest
+
+from detox.models.hardware import Hardware
+from detox.scorers.loading import load_scorer
+from tests import tiny
+
+
+@pytest.fixture
+def train(run_detox, tmp_path):
+    model, tokenizer = tiny.classifier(initializer_range=0.3, hidden_size=128)
+    base = tiny.saved((model.base_model, tokenizer), tmp_path / "base")
+
+    def run(labels, *flags):
+        rng = random.Random(0)
+        texts = [" ".join(rng.choices(tiny.RUDE if at % 2 else tiny.CALM, k=6)) for at in range(50)]
+        pd.DataFrame({"Text": texts, "Off topic": labels}).to_csv(tmp_path / "a.csv", index=False)
+        return run_detox(
+            "train",
+            "scorer",
+            "--data",
+            tmp_path / "a.csv",
+            "--base",
+            base,
+            "--out",
+            tmp_path / "own",
+            *flags,
+        )
+
+    return run
+
+
+def test_it_learns_reports_and_keeps_the_labels_name(train, tmp_path, caplog):
+    status, out, _ = train(["no", "Yes"] * 25)
+    held_out = json.loads(out)["held_out"]
+    assert (status, held_out["texts"]) == (0, 50)
+    assert held_out["auc"] > 0.9 and "near chance" not in caplog.text
+    scorer = load_scorer(str(tmp_path / "own"), Hardware.choose())
+    calm, rude = scorer.column(["the garden was quiet and warm", "idiot moron idiot moron"])
+    assert (scorer.subject.lower(), calm < 0.5 < rude) == ("off topic", True)
+
+
+def test_it_warns_when_the_labels_cannot_be_learnt(train, caplog):
+    assert train([0, 0, 1, 1] * 12 + [0, 1])[0] == 0
+    assert "near chance" in caplog.text
+
+
+def test_labels_that_could_go_either_way_need_naming(train):
+    status, _, problem = train(["billing", "sport"] * 25)
+    assert status and "Name the one to steer away from with --bad" in problem
