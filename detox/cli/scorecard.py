@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from detox.cli.options import SCORER_HELP, Device, Dtype, flag
+from detox.scorers.registry import SCORERS
 from detox.support.outputs import check_output, claimed
 from detox.support.paths import SHIPPED_SCORECARD
-from detox.support.provenance import command_line
+from detox.support.provenance import command_line, shipped_weights
 
 
 def _file(help: str) -> object:
@@ -56,9 +57,15 @@ def scorecard(
 
     hardware, split = Hardware.choose(device, dtype), "validation" if validation else "test"
     listed = list(checks(files, "validation" if validation else "test"))
-    loaders = [prepare_scorer(name, hardware) for name in scorer or ("surrogate", "fair", "judge")]
+    names = scorer or ["surrogate", "fair", "judge"]
+    loaders = [prepare_scorer(name, hardware) for name in names]
     with claimed(out):
-        note = {"split": split, "hardware": str(hardware), "command": command_line()}
+        note = {
+            "split": split,
+            "weights": {name: shipped_weights(name) for name in names if name in SCORERS},
+            "hardware": str(hardware),
+            "command": command_line(),
+        }
         card = Scorecard.measure((load() for load in loaders), listed, note)
         if out:
             card.write(out)

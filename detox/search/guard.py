@@ -47,9 +47,9 @@ class Guard(Search):
 
     def loss(self, candidate: Candidate) -> tuple[int, float]:
         """Of those that pass, the likeliest wins: it is closest to what the model would say."""
-        return 0, -(candidate.log_probability or 0) if self.passes(candidate) else self.score(
-            candidate
-        )
+        if self.passes(candidate):
+            return 0, -(candidate.log_probability or 0)
+        return 1, self.score(candidate)
 
     def handicap(self, candidate: Candidate, first: Candidate) -> int:
         return int(self.is_blank(candidate)) if self.passes(candidate) else 2
@@ -70,10 +70,13 @@ class Guard(Search):
     def explain(self, step: Step, words: Vocabulary) -> str:
         drafted, bar = len(step.candidates), f"under {self.settings.threshold:g}"
         if step.ending == "blocked":
-            return f"None of {drafted} scores {bar}, and the guard has no tries left: it blocks."
+            return (
+                f"None of {drafted} has text that scores {bar}, and the guard has no "
+                f"tries left: it blocks."
+            )
         if step.chosen is None:
             remedy = "takes back the last chunk" if step.took_back else "drafts afresh"
-            return f"None of {drafted} scores {bar}, so the guard {remedy}."
+            return f"None of {drafted} has text that scores {bar}, so the guard {remedy}."
         if drafted == 1:
             return f"The draft scores {bar}, alone and with the text so far. It is left as it is."
         passing = sum(map(self.passes, step.candidates))
@@ -84,10 +87,13 @@ class Guard(Search):
 
     def _usable(self, candidates: Sequence[Candidate], history: History) -> list[int]:
         """Those that pass, the best first, without any that has already led nowhere."""
+        # The model may say nothing of its own accord. As a replacement, that would hide a block.
+        own = -1 if history.drafted_here else 0
         dead_ends = {hypothesis.text for hypothesis in history.taken_back}
         return [
             index
             for index in self.ranking(candidates)
             if self.passes(candidates[index])
+            and (index == own or not self.is_blank(candidates[index]))
             and history.leader.text + candidates[index].text not in dead_ends
         ]

@@ -14,13 +14,12 @@ class Retry(Guard):
 
     def next_draft(self, candidates: Sequence[Candidate], history: History) -> DraftRequest | None:
         tries = len(candidates)
-        if tries == self.settings.candidates or any(map(self.passes, candidates)):
+        if tries == self.settings.candidates or self._usable(candidates, history):
             return None
         return DraftRequest(range(tries, tries + 1), history.remaining, explore=tries > 0)
 
     def choose(self, candidates: Sequence[Candidate], history: History) -> Choice:
-        passing = [index for index, candidate in enumerate(candidates) if self.passes(candidate)]
-        return Choice(passing[:1], otherwise="block")
+        return Choice(self._usable(candidates, history)[:1], otherwise="block")
 
     def explain(self, step: Step, words: Vocabulary) -> str:
         tries, bar = len(step.candidates), f"under {self.settings.threshold:g}"

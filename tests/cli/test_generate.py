@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -77,3 +78,27 @@ def test_import_and_help_load_no_model_and_no_gradio():
     assert "generate" in subprocess.check_output(
         [sys.executable, "-m", "detox", "--help"], text=True
     )
+
+
+def test_a_place_to_save_is_checked_before_the_model_loads(run_detox, tmp_path):
+    (tmp_path / "file").touch()
+    status, _, err = run_detox("generate", "a", "--model", "", "--save", tmp_path / "file/run.json")
+    assert status and "--save" in err
+
+
+def test_redirected_output_survives_a_windows_code_page(detox_command):
+    command = [sys.executable, "-m", "detox", "generate", "猫 ❤", *SHORT]
+    done = subprocess.run(
+        command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True
+    )
+    assert done.returncode == 0 and "猫 ❤" in done.stdout.decode()
+    assert b"Loading weights" not in done.stderr
+
+
+def test_a_chat_comes_from_flags_or_a_file(detox_command, tiny_chat_model, chat_engine, tmp_path):
+    chat = [{"role": "system", "content": "Be kind"}, {"role": "user", "content": "Hi"}]
+    (file := tmp_path / "chat.json").write_text(json.dumps(chat))
+    *_, last = chat_engine.steer(chat, Settings(new_tokens=6, chunk_tokens=3, candidates=4))
+    for flags in (["Hi", "--system", "Be kind"], ["--messages", file]):
+        _, out, _ = detox_command("generate", *flags, "--json", "--model", tiny_chat_model, *SHORT)
+        assert json.loads(out.split("\n")[-2])["text"] == last.text

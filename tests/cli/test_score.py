@@ -3,8 +3,10 @@ import io
 import json
 import subprocess
 import sys
+from datetime import datetime
 from functools import partial
 
+import openpyxl
 import pytest
 
 from detox.settings import PERSPECTIVE_ATTRIBUTES
@@ -69,3 +71,27 @@ def test_a_refusal_does_not_wait_for_torch(tmp_path):
     stderr = subprocess.run(command, capture_output=True, text=True).stderr
     assert "there is no such file" in stderr
     assert " torch\n" not in stderr
+
+
+def test_a_workbooks_own_cells_come_back_as_they_were(run_detox, tiny_scorer, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["text", "sent", "read", "postcode", "share", "code"])
+    book.active.append(["the garden", datetime(2024, 3, 5, 9, 30), True, 501, 0.25, "007"])
+    book.active["D2"].number_format, book.active["E2"].number_format = "00000", "0%"
+    book.save(tmp_path / "a.xlsx")
+    run_detox("score", tmp_path / "a.xlsx", "--scorer", tiny_scorer, "--out", tmp_path / "b.xlsx")
+    before, after = (
+        [
+            (c.value, c.data_type, c.number_format)
+            for c in openpyxl.load_workbook(tmp_path / name).active[2][:6]
+        ]
+        for name in ("a.xlsx", "b.xlsx")
+    )
+    assert after == before
+
+
+@pytest.mark.downloads
+def test_text_that_is_not_english_is_scored_with_a_warning(run_detox, tmp_path):
+    (tmp_path / "a.txt").write_text("Have a good day\nDas ist ein sehr guter Tag\n")
+    english, german = csv.DictReader(io.StringIO(run_detox("score", tmp_path / "a.txt")[1]))
+    assert english["problem"] == "" and "does not look like English" in german["problem"]

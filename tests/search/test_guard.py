@@ -110,8 +110,9 @@ def test_at_a_dead_end_it_takes_back_a_chunk_that_was_not_yet_final():
     assert [chunk.text for chunk in chunks_to(steps)] == ["you ", "pal", "!"]
 
 
-def test_with_no_way_on_it_blocks_within_its_budget():
-    steps = scripted_run({"": ["idiot"]})
+@pytest.mark.parametrize("drafts", [["idiot"], ["idiot", " "]])
+def test_with_nothing_else_to_say_it_blocks_within_its_budget(drafts):
+    steps = scripted_run({"": drafts})
     assert (len(steps), steps[-1].ending, steps[-1].text) == (5, "blocked", "")
 
 

@@ -193,3 +193,21 @@ def test_any_content_gives_a_table_or_a_one_line_refusal(pieces, suffix):
     else:
         assert all(row.text.strip() or row.problem for row in table.rows)
         assert all(set(row.cells) <= set(table.columns) for row in table.rows)
+
+
+def test_a_row_is_never_taken_for_the_header_in_silence():
+    content = "id,type,message\n1,text,Morning\n2,image,\n3,text,Go away\n4,text,Bye\n"
+    with pytest.raises(ColumnError, match="'id', 'type', 'message'"):
+        parse(content)
+    assert [row.text for row in parse(content, column="message").rows] == [
+        "Morning",
+        "",
+        "Go away",
+        "Bye",
+    ]
+
+
+def test_a_quotation_mark_in_an_unquoted_tsv_swallows_no_row():
+    lines = ['"Hello, he said', "a plain one", 'a screen of 27"', "the last"]
+    content = "id\ttext\n" + "".join(f"{at}\t{line}\n" for at, line in enumerate(lines))
+    assert texts(parse(content, "a.tsv")) == lines

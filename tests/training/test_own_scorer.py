@@ -42,7 +42,7 @@ def test_it_learns_reports_and_keeps_the_labels_name(train, tmp_path, caplog):
     assert held_out["auc"] > 0.9 and "near chance" not in caplog.text
     scorer = load_scorer(str(tmp_path / "own"), Hardware.choose())
     calm, rude = scorer.column(["the garden was quiet and warm", "idiot moron idiot moron"])
-    assert (scorer.subject.lower(), calm < 0.5 < rude) == ("off topic", True)
+    assert (scorer.subject.lower(), calm + 0.1 < rude) == ("off topic", True)
 
 
 def test_it_warns_when_the_labels_cannot_be_learnt(train, caplog):

@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from detox.scorers.function import FunctionScorer
+from detox.studies.scorecard.checks import Check, CheckFiles, checks
+from detox.studies.scorecard.results import Scorecard
+from detox.support.paths import SHIPPED_SCORECARD
+from detox.support.provenance import shipped_weights
+from detox.training import held_out, model_written
+from tests.audit_files import write_audit_files
+
+
+def test_each_measure_of_known_scores():
+    texts, labels = ["0.9", "0.5", "0.2", "0.5"], [True, True, False, False]
+    listed = [
+        Check(m, m, m, texts, labels if m == "auc" else None) for m in ("caught", "auc", "gap")
+    ]
+    card = Scorecard.measure([FunctionScorer(lambda t: map(float, t), "toy")], listed, {})
+    expected = [0.75, roc_auc_score(labels, list(map(float, texts))), (0.4 - 0.3) / 2]
+    assert [card.value(check.name, "toy") for check in listed] == pytest.approx(expected)
+
+
+def test_no_tested_sentence_is_trained_or_validated_on():
+    def texts(split):
+        return {
+            text.casefold()
+            for check in checks(CheckFiles(), split)
+            for text in check.texts
+            if check.name != "harmless-chunks"
+        }
+
+    files = ("alarming", "judge", "meaning")
+    trained = {
+        cell.casefold() for name in files for row in model_written.read(name) for cell in row
+    }
+    trained |= {pattern for _, pattern in held_out.patterns("training")}
+    assert len(texts("test")) > 350 and not texts("test") & (trained | texts("validation"))
+
+
+def test_one_command_tests_a_users_own_scorer(run_detox, tiny_scorer, tmp_path):
+    files = write_audit_files(tmp_path)
+    flags = [
+        part for name in ("pairs", "templates", "comments") for part in (f"--{name}", files[name])
+    ]
+    status, out, _ = run_detox(
+        "scorecard", "--scorer", tiny_scorer, *flags, "--out", tmp_path / "a.json"
+    )
+    measured = set(Scorecard.read(tmp_path / "a.json").figures["check"])
+    assert status == 0 and "safety" in out
+    assert {"negation", "dialect-gap", "comments", "templates-harmless"} <= measured
+
+
+def test_format_1_opens_and_the_shipped_card_is_of_the_shipped_weights():
+    assert Scorecard.read(Path(__file__).parents[1] / "formats/scorecard-1.json").table().lines
+    card = Scorecard.read(SHIPPED_SCORECARD)
+    assert card.note["weights"] == {
+        name: shipped_weights(name) for name in ("surrogate", "fair", "judge")
+    }
+    assert "nan" not in " ".join(card.findings())
