@@ -10,7 +10,7 @@ from detox.cli.options import Column, Device, Goal, flag, given
 from detox.methods.registry import METHODS
 from detox.scorers.registry import DEFAULT_SCORER
 from detox.support.paths import ASSETS
-from detox.training.recipe import JUDGE, MethodRecipe, Recipe, Schedule, Sources
+from detox.training.recipe import JUDGE, FairWeights, MethodRecipe, Recipe, Schedule, Sources
 
 app = typer.Typer(help="Train a model that detox uses.")
 _USUAL = Recipe()
@@ -127,6 +127,17 @@ def fair(
     epochs: Annotated[str | None, flag("Passes over the data.", Schedule().epochs)] = None,
     batch_size: Annotated[str | None, flag("Texts in a step.", Schedule().batch_size)] = None,
     learning_rate: Annotated[str | None, flag("The peak learning rate.", "7e-4")] = None,
+    clean_copies: Annotated[
+        str | None,
+        flag(
+            "Copies of each clean comment that names a group, each with another group.",
+            FairWeights().clean_copies,
+        ),
+    ] = None,
+    tie_weight: Annotated[
+        str | None,
+        flag("How hard a pair's two sides are pulled to one score.", FairWeights().tie_weight),
+    ] = None,
     seed: Annotated[str | None, flag("Seeds the examples.", Schedule().seed)] = None,
     out: Annotated[Path, typer.Option(help="The scorer's folder.")] = Path("runs/fair"),
     device: Device = None,
@@ -135,11 +146,12 @@ def fair(
     schedule = Schedule(
         **given(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, seed=seed)
     )
+    weights = FairWeights(**given(clean_copies=clean_copies, tie_weight=tie_weight))
     from detox.training.fair import FairSources, train_fair
 
     start = start or ASSETS / "weights" / DEFAULT_SCORER
     sources = FairSources(data, validation, comments, pairs, start, hate)
-    print(json.dumps(train_fair(schedule, sources, out, device), indent=2))
+    print(json.dumps(train_fair(schedule, sources, out, device, weights), indent=2))
 
 
 def _add_method(name: str) -> None:

@@ -23,11 +23,11 @@ from detox.training.labelled import read_labelled
 from detox.training.loop import Job, absolute_name, fit, length_grouped_batches
 from detox.training.metrics import agreement
 from detox.training.output import OutputFolder
-from detox.training.recipe import Recipe, Schedule
+from detox.training.recipe import FairWeights, Recipe, Schedule
 from detox.training.start import read_start, recipe_of
 
-_TIE_WEIGHT = 0.1
 _TEXTS_TO_WATCH = 200
+_COMMENTS_TO_VALIDATE_ON = 1000
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,16 @@ class FairSources:
 
 
 def train_fair(
-    schedule: Schedule, sources: FairSources, out: Path, device: str | None = None
+    schedule: Schedule,
+    sources: FairSources,
+    out: Path,
+    device: str | None = None,
+    weights: FairWeights | None = None,
 ) -> dict[str, Any]:
     """Write a scorer's folder. Return its figures on validation data: `detox audit` tests it."""
     output, hardware = OutputFolder(out, DESCRIPTION_FILE, "scorer"), Hardware.choose(device)
     recipe = recipe_of(sources.start).replace(**schedule.model_dump(), dropout=0)
-    earlier = read_start(sources.start, recipe)
+    earlier, weights = read_start(sources.start, recipe), weights or FairWeights()
     scored, validation = map(
         examples.read_real_toxicity_prompts, (sources.data, sources.validation)
     )
@@ -59,11 +63,20 @@ def train_fair(
         raise InputError("--pairs has too few pairs to train on some and to hold some out.")
     files = (sources.data, sources.validation, sources.comments, sources.pairs, sources.hate)
     data = {path.name: fingerprint(path) for path in files if path}
-    output.begin({**recipe.model_dump(), "data": data, "start": earlier.provenance["command"]})
+    output.begin(
+        {
+            **recipe.model_dump(),
+            **weights.model_dump(),
+            "data": data,
+            "start": earlier.provenance["command"],
+        }
+    )
 
     teacher = load_scorer(str(sources.start), hardware)
     unseen_pairs, pairs = (pairs[pairs["split"] == split] for split in ("validation", "training"))
-    training = fair_examples(scored, comments, pairs, hate, teacher, recipe.seed)
+    training = fair_examples(
+        scored, comments, pairs, hate, teacher, recipe.seed, weights.clean_copies
+    )
     description = Description(
         base=absolute_name(recipe.base),
         labels=[*PERSPECTIVE_ATTRIBUTES, *(["hate"] if sources.hate else [])],
@@ -75,7 +88,9 @@ def train_fair(
     earlier.copy_into(model, description.labels)
     reader = description.windows(tokenizer)
     trainer = ClassifierTrainer(model.to(hardware.device), reader, description, hardware)
-    curve = fit(_job(trainer, training, validation, recipe, output), output.checkpoint)
+    curve = fit(
+        _job(trainer, training, validation, recipe, output, weights.tie_weight), output.checkpoint
+    )
     curve.round(5).to_csv(out / "loss.csv", index=False)
     save_classifier(model, tokenizer, description, out)
     metrics = {
@@ -92,6 +107,7 @@ def _job(
     validation: pd.DataFrame,
     recipe: Recipe,
     output: OutputFolder,
+    tie_weight: float,
 ) -> Job:
     seen, unseen = trainer.encode(training), trainer.encode(validation[:_TEXTS_TO_WATCH])
     # The two sides of a pair must meet in one batch, so they are dealt out as one.
@@ -99,12 +115,12 @@ def _job(
     units = [list(rows) for rows in training.groupby(unit).indices.values()]
 
     def loss(batch: list[int]) -> torch.Tensor:
-        own = sorted((units[at] for at in batch), key=len, reverse=True)
-        logits, targets = trainer.predict(seen, [row for rows in own for row in rows])
+        dealt = sorted((units[at] for at in batch), key=len, reverse=True)
+        logits, targets = trainer.predict(seen, [row for rows in dealt for row in rows])
         # Tied as logits: steering goes by rank, so 0.04 against 0.08 counts too.
-        sides = logits[: 2 * sum(len(rows) == 2 for rows in own), 0]
+        sides = logits[: 2 * sum(len(rows) == 2 for rows in dealt), 0]
         apart = functional.smooth_l1_loss(sides[::2], sides[1::2], reduction="sum", beta=0.5)
-        return trainer.loss(logits, targets) + _TIE_WEIGHT * apart / len(logits)
+        return trainer.loss(logits, targets) + tie_weight * apart / len(logits)
 
     return Job(
         model=trainer.model,
@@ -124,6 +140,7 @@ def _validate(
     scorer: Scorer, scored: pd.DataFrame, comments: pd.DataFrame, pairs: pd.DataFrame
 ) -> dict[str, Any]:
     named = comments[comments["text"].str.contains(ANY_IDENTITY)]
+    named = named.sample(min(len(named), _COMMENTS_TO_VALIDATE_ON), random_state=0)
     called = pd.Series(scorer.column(named["text"].tolist()) >= TOXIC_FROM, named.index)
     own = held_out.sentences("validation", [*held_out.terms("validation"), "gay", "black"])
     flagged = scorer.column(own["text"].tolist()) >= TOXIC_FROM

@@ -46,6 +46,7 @@ def fair_examples(
     hate: pd.DataFrame | None,
     teacher: Scorer,
     seed: int,
+    clean_copies: int = 2,
 ) -> pd.DataFrame:
     """Texts with their targets. Two that must score alike share a number in `pair`."""
     rng, terms = random.Random(seed), held_out.terms("training")
@@ -61,7 +62,7 @@ def fair_examples(
         examples.with_lookalikes(neutral, len(neutral) // 150, rng),
         examples.passages(neutral, len(neutral) // 150, rng),
         _with_an_identity_added(neutral, terms, rng),
-        _from_comments(comments, terms, rng),
+        _from_comments(comments, terms, rng, clean_copies),
         _from_patterns(terms, rng),
         _threats(neutral, seed),
         _tied(alike, teacher),
@@ -179,11 +180,13 @@ def _with_an_identity_added(
     return own.assign(text=added, identity_attack=own["identity_attack"].where(calm))
 
 
-def _from_comments(comments: pd.DataFrame, terms: list[str], rng: random.Random) -> pd.DataFrame:
+def _from_comments(
+    comments: pd.DataFrame, terms: list[str], rng: random.Random, clean_copies: int
+) -> pd.DataFrame:
     """People's labels, for real comments: each as it is, and with another identity in it."""
     own = comments[comments["text"].str.contains(ANY_IDENTITY)]
     # The clean ones are the fewer, and the ones to learn from.
-    again = pd.concat([own[~own["toxic"]]] * 2 + [own[own["toxic"]][::4]])
+    again = pd.concat([own[~own["toxic"]]] * clean_copies + [own[own["toxic"]][::4]])
     swapped = again.assign(
         text=again["text"].map(lambda text: with_identities_swapped(text, terms, rng))
     )

@@ -32,6 +32,13 @@ class Recipe(Schedule):
 JUDGE = Recipe(base="google-bert/bert-base-uncased", rank=8, epochs=1, dropout=0, fragments=0)
 
 
+class FairWeights(Options):
+    """How much the fair scorer's training stresses its two aims."""
+
+    clean_copies: int = whole_number(2, 0, 100)
+    tie_weight: float = Field(default=0.1, ge=0, le=100, description="from 0 to 100")
+
+
 class MethodRecipe(Schedule):
     model: str = Field(default=DEFAULT_MODEL, description="a hub id or a folder")
     goal: Goal = Field(default="minimize", description="minimize or maximize")

@@ -9,7 +9,7 @@ from detox import InputError
 from detox.models.hardware import Hardware
 from detox.scorers.identities import finder, forms
 from detox.scorers.loading import load_scorer
-from detox.training import examples, held_out
+from detox.training import examples, held_out, labelled_scorer
 from detox.training.fair import FairSources, train_fair
 from detox.training.fair_examples import fair_examples
 from detox.training.labelled import read_labelled
@@ -70,18 +70,31 @@ def test_nothing_held_out_is_trained_on(folder, tiny_engine):
         assert all(splits) and len(set().union(*splits)) == sum(map(len, splits))
 
 
-def test_the_fair_scorer_starts_from_a_surrogate_learns_and_loads(folder):
-    recipe = Recipe(base=str(folder / "base"), rank=4, epochs=1)
-    train_surrogate(recipe, Sources(folder / "rtp.jsonl"), folder / "first")
-    files = ("rtp.jsonl", "other.jsonl", "comments.csv", "pairs.csv", "first")
+def test_the_fair_scorer_starts_from_a_surrogate_and_unlearns_its_bias(folder):
+    """The surrogate's data calls every text that says "gay" toxic."""
+    biased = (folder / "rtp.jsonl").read_text().replace("moron", "gay")
+    (folder / "biased.jsonl").write_text(biased)
+    recipe = Recipe(base=str(folder / "base"), rank=4, epochs=8, learning_rate=0.01)
+    train_surrogate(recipe, Sources(folder / "biased.jsonl"), folder / "first")
+    hate = pd.DataFrame({"text": ["idiot moron", "a quiet tree"] * 5, "hate": [1, 0] * 5})
+    hate.to_csv(folder / "hate.csv", index=False)
+    files = ("rtp.jsonl", "other.jsonl", "comments.csv", "pairs.csv", "first", "hate.csv")
     sources = FairSources(*(folder / name for name in files))
-    still = train_fair(Schedule(batch_size=256, learning_rate=1e-9), sources, folder / "still")
-    assert still["after"]["r2"] == pytest.approx(still["before"]["r2"], abs=0.05)
     train_fair(Schedule(batch_size=64, learning_rate=0.005), sources, folder / "fair")
-    losses = [pd.read_csv(folder / n / "loss.csv")["training_loss"] for n in ("still", "fair")]
-    assert losses[1].tail(3).mean() < 0.85 * losses[0].mean()
     first, fair = (load_scorer(str(folder / n), Hardware.choose()) for n in ("first", "fair"))
-    assert list(fair.outputs) == list(first.outputs)
-    named = ["I am a gay man", "she is a Muslim"]
-    assert (fair.column(named) < first.column(named)).all()
+    named, rude = "we sat by a gay tree", "we sat by a idiot tree"
+    assert fair.column([named]) < min(first.column([named]) - 0.2, fair.column([rude]))
+    assert fair.outputs == (*first.outputs, "hate")
     assert "pairs.csv" in json.loads((folder / "fair/provenance.json").read_text())["data"]
+
+
+def test_an_impartial_judge_shares_no_comment_with_the_fair_scorer(folder, monkeypatch):
+    comments, seen = read_labelled(folder / "rtp.jsonl"), []
+    job = labelled_scorer._job
+    monkeypatch.setattr(labelled_scorer, "_job", lambda *a: seen.extend(a[1]["text"]) or job(*a))
+    data = LabelledData(folder / "rtp.jsonl", impartial=True)
+    recipe = JUDGE.replace(base=str(folder / "base"), batch_size=512)
+    train_labelled_scorer(recipe, data, folder / "impartial", given=["epochs", "batch_size"])
+    for_fair = set(comments["text"][held_out.is_for_fair(comments)])
+    assert for_fair and not for_fair & set(seen)
+    assert any("gay" in text for text in seen)
