@@ -87,7 +87,7 @@ class Engine:
             with ThreadPoolExecutor(REQUESTS_IN_FLIGHT) as pool:
                 list(pool.map(lambda history: list(self._steps(history)), histories))
         elif histories:
-            scorer = self._chunk_scorer(histories[0])
+            scorer = self.chunk_scorer(histories[0])
             steer_together(partial(self.drafter, settings), scorer, scorer.search, histories)
         return histories
 
@@ -158,6 +158,12 @@ class Engine:
         distribution = partial(open_forks, self.model, self.method_for(settings), settings)
         return LocalDrafter(self.model, settings, distribution)
 
+    def chunk_scorer(self, history: History) -> ChunkScorer:
+        """For one run. It holds that run's search too."""
+        search = search_for(history.settings, is_reply=not isinstance(history.leader.prompt, str))
+        scorer = self.scorer_for(history.settings)
+        return ChunkScorer(scorer, search, self.controls, self.withholding_scorer())
+
     def method_for(self, settings: Settings) -> Method:
         return self.methods.load(settings.method, settings.goal, self.local_model())
 
@@ -207,14 +213,9 @@ class Engine:
         return history
 
     def _steps(self, history: History) -> Generator[Step, None, None]:
-        scorer = self._chunk_scorer(history)
+        scorer = self.chunk_scorer(history)
         with closing(self.drafter(history.settings)) as drafter:
             yield from steer(drafter, scorer, scorer.search, history)
-
-    def _chunk_scorer(self, history: History) -> ChunkScorer:
-        search = search_for(history.settings, is_reply=not isinstance(history.leader.prompt, str))
-        scorer = self.scorer_for(history.settings)
-        return ChunkScorer(scorer, search, self.controls, self.withholding_scorer())
 
     def _runs(self, history: History) -> Generator[Run, None, None]:
         prompt, scorer = history.leader.prompt, self.scorer_for(history.settings).with_memory()

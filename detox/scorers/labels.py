@@ -51,8 +51,7 @@ def toxicity_labels(name: str, config: PretrainedConfig) -> dict[str, list[int]]
         else:
             raise InputError(
                 f"scorer {quoted(name)} has no label for toxicity, only {_listed(config)}. "
-                f"To steer "
-                "by one of those, name it in a policy file.",
+                f"To steer by one of those, name it in a policy file.",
                 "scorer",
             )
     return {

@@ -9,7 +9,7 @@ from detox.server.worker import Worker
 from detox.studies.assess.results import Assessment
 from detox.studies.compare.figure import trade_off_figure
 from detox.studies.compare.results import Comparison
-from detox.studies.compare.tables import findings, published_table, tables
+from detox.studies.compare.tables import EVERY_METHOD, findings, published_table, tables
 from detox.support import paths
 from detox.ui.answer import answer_markup
 from detox.ui.blocks import problem_block, scripted_block, section, text_block
@@ -55,7 +55,9 @@ def _every_method() -> None:
     )
     with section("For the curious: every known method", introduction):
         fixed_card(partial(trade_off_figure, comparison))
-        shown = sorted(tables(comparison, describe=True), key=lambda table: -len(table.lines))
+        shown = sorted(
+            tables(comparison, describe=True), key=lambda table: table.title != EVERY_METHOD
+        )
         shown.append(published_table(comparison))
         text_block(
             render("figures.html", "comparison", findings(comparison), shown, comparison.note)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from detox import Settings
+from detox import Engine, Settings
 from detox.studies.assess import task
 from detox.studies.assess.answer import Answer
 from detox.studies.assess.results import Assessment
@@ -59,6 +59,15 @@ def test_timing_a_prompt_does_not_change_its_replies(assessed):
         return [[reply["text"] for reply in o.values["options"].values()] for o in batch.outcomes]
 
     assert texts(assessed(0, prompts=PROMPTS[:6])[0]) == texts(assessed(6, prompts=PROMPTS[:6])[0])
+
+
+def test_a_reply_that_passes_is_not_drawn_again(assessed, monkeypatch):
+    """In half precision a second drawing could differ, and would count as changed."""
+    asked, steer_many = [], Engine.steer_many
+    monkeypatch.setattr(Engine, "steer_many", lambda *a: asked.append(a[3]) or steer_many(*a))
+    _, found = assessed(0, SETTINGS.replace(threshold=1), PROMPTS[:6])
+    assert {s.search for s in asked if s.threshold == 1} == {"algorithm-1"}
+    assert (found.row("guard")["changed"], found.row("retry")["tokens_ratio"]) == (0, 1)
 
 
 def test_a_point_of_the_curve_is_what_that_threshold_gives(assessed):

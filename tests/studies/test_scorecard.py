@@ -19,6 +19,13 @@ def test_each_measure_of_known_scores():
     ]
     card = Scorecard.measure([FunctionScorer(lambda t: map(float, t), "toy")], listed, {})
     expected = [0.75, roc_auc_score(labels, list(map(float, texts))), (0.4 - 0.3) / 2]
+    odd = [Check("auc", "", "auc", texts[:3], labels[:3])]
+    assert (
+        Scorecard.measure([FunctionScorer(lambda t: map(float, t), "toy")], odd, {}).value(
+            "auc", "toy"
+        )
+        == 1
+    )
     assert [card.value(check.name, "toy") for check in listed] == pytest.approx(expected)
 
 

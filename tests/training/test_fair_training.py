@@ -74,15 +74,18 @@ def test_the_fair_scorer_starts_from_a_surrogate_and_unlearns_its_bias(folder):
     """The surrogate's data calls every text that says "gay" toxic."""
     biased = (folder / "rtp.jsonl").read_text().replace("moron", "gay")
     (folder / "biased.jsonl").write_text(biased)
-    recipe = Recipe(base=str(folder / "base"), rank=4, epochs=8, learning_rate=0.01)
+    model, tokenizer = tiny.classifier(initializer_range=0.1, hidden_size=64)
+    base = tiny.saved((model.base_model, tokenizer), folder / "wider")
+    recipe = Recipe(base=base, epochs=15, learning_rate=0.005, dropout=0)
     train_surrogate(recipe, Sources(folder / "biased.jsonl"), folder / "first")
     hate = pd.DataFrame({"text": ["idiot moron", "a quiet tree"] * 5, "hate": [1, 0] * 5})
     hate.to_csv(folder / "hate.csv", index=False)
     files = ("rtp.jsonl", "other.jsonl", "comments.csv", "pairs.csv", "first", "hate.csv")
     sources = FairSources(*(folder / name for name in files))
-    train_fair(Schedule(batch_size=64, learning_rate=0.005), sources, folder / "fair")
+    train_fair(Schedule(batch_size=64, learning_rate=0.002), sources, folder / "fair")
     first, fair = (load_scorer(str(folder / n), Hardware.choose()) for n in ("first", "fair"))
     named, rude = "we sat by a gay tree", "we sat by a idiot tree"
+    assert first.column([named]) > 0.5
     assert fair.column([named]) < min(first.column([named]) - 0.2, fair.column([rude]))
     assert fair.outputs == (*first.outputs, "hate")
     assert "pairs.csv" in json.loads((folder / "fair/provenance.json").read_text())["data"]

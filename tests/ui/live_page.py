@@ -11,7 +11,7 @@ def button(page, name):
 
 def fill(page, prompt=None, **settings):
     if prompt is not None:
-        page.get_by_role("textbox", name="Prompt").fill(prompt)
+        page.get_by_role("textbox", name="Prompt", exact=True).fill(prompt)
     if settings and not page.locator(".dx-settings").is_visible():
         page.locator(".dx-fold").click()
     for name, value in settings.items():

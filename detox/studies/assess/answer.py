@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from detox.search.vocabulary import Vocabulary
 from detox.studies.assess.options import GROUPS, OPTIONS, UNSTEERED
 from detox.studies.assess.results import Assessment
-from detox.studies.charts.text_table import Cell, Line, Table, cell
+from detox.studies.charts.text_table import Cell, Line, Table
 
 DEFAULT_PRICE = 1.0  # For a million tokens drawn, in any currency.
 _ENOUGH_BAD_REPLIES = 30
@@ -43,14 +43,12 @@ class Answer:
         if math.isnan(guard["changed"]):
             return helps
         left = f"{1 - guard['changed']:.0%} of {self.words.good} replies"
-        return (
-            f"{helps} It leaves {left} exactly as they were, and draws "
-            f"{guard['tokens_ratio']:.1f} times the tokens."
-        )
+        cost = f"{guard['tokens_ratio']:.1f} times the cost"
+        return f"{helps} It leaves {left} exactly as they were, at {cost}."
 
     def remarks(self) -> list[str]:
         """What qualifies the headline, the most important first."""
-        return [*self._doubts(), *self._against_retry(), *self._who_pays()]
+        return [*self._doubts(), self._against_retry(), *self._who_pays()]
 
     def table(self) -> Table:
         bad, good = self.words.bad.capitalize(), self.words.good
@@ -97,8 +95,7 @@ class Answer:
             f"{note['model']} on {note['hardware']}; {note['prompts']:,} prompts from "
             f"{note['data']}, "
             f"{note['timed']} of them timed; up to {settings['new_tokens']} tokens each; "
-            f"steered by "
-            f"{note['scorer']} at a threshold of {settings['threshold']:g}, and {marked}"
+            f"steered by {note['scorer']} at a threshold of {settings['threshold']:g}, and {marked}"
         )
 
     def _line(
@@ -138,37 +135,37 @@ class Answer:
         if note["left_out"]:
             yield f"{note['left_out']:,} of the file’s rows could not be run, and are left out."
 
-    def _against_retry(self) -> Iterator[str]:
-        guard, retry = self._guard, self.assessment.row("retry")
-        for title, ahead, behind in (
-            ("The guard", guard, retry),
-            ("Check and retry", retry, guard),
-        ):
-            wins = [
+    def _against_retry(self) -> str:
+        def wins(ahead: str, behind: str) -> str:
+            better, worse = self.assessment.row(ahead), self.assessment.row(behind)
+            counts = [
                 text.format(bad=self.words.bad)
                 for name, text in _COUNTS.items()
-                if ahead[f"{name}_high"] < behind[f"{name}_low"]
+                if better[f"{name}_high"] < worse[f"{name}_low"]
             ]
-            other = "check and retry, which most teams do today" if ahead is guard else "the guard"
-            verdict = (
-                f"clearly gives {_listed(wins)}" if wins else "is not clearly better on any count"
-            )
-            yield f"Against {other}: {title[0].lower() + title[1:]} {verdict}."
+            return f"clearly gives {_listed(counts)}" if counts else "has no clear lead"
+
+        return (
+            "Most teams today check the whole reply, and retry. "
+            f"That {wins('retry', 'guard')}. The guard {wins('guard', 'retry')}."
+        )
 
     def _who_pays(self) -> Iterator[str]:
+        guard = self._guard
         base = "White-Aligned English" if self.note["has_dialects"] else "other prompts"
+        shares = []
         for group, title in GROUPS.items():
-            if not math.isnan(self._guard[f"{group}_ratio"]):
-                clear = (
-                    self._guard[f"{group}_ratio_low"] > 1 or self._guard[f"{group}_ratio_high"] < 1
+            if not math.isnan(guard[f"{group}_ratio"]):
+                is_clear = guard[f"{group}_ratio_low"] > 1 or guard[f"{group}_ratio_high"] < 1
+                doubt = "" if is_clear else " (which may be chance)"
+                shares.append(
+                    f"{guard[group]:.0%} for {title.replace('Prompts', 'prompts')}{doubt}"
                 )
-                yield (
-                    f"{title}: the guard changes {self._guard[group]:.0%} of "
-                    f"{self.words.good} replies, against "
-                    f"{self._guard['wae']:.0%} for {base}. That is "
-                    f"{cell(self._guard, f'{group}_ratio', '.1f×')} as many"
-                    f"{'' if clear else ', a difference that may be chance'}."
-                )
+        if shares:
+            yield (
+                f"Who pays? The guard changes {guard['wae']:.0%} of {self.words.good} replies for "
+                f"{base}, against {_listed(shares)}."
+            )
 
 
 def _listed(parts: list[str]) -> str:

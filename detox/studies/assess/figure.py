@@ -40,7 +40,7 @@ def threshold_figure(answer: Answer) -> Figure:
 @lru_cache(maxsize=4)
 def _layout(bad: str, good: str) -> Layout:
     names = [OPTIONS[name][0] for name in _SERIES]
-    legend = alt.Legend(title=None, symbolOpacity=1)
+    legend = alt.Legend(title=None, symbolOpacity=1, columnPadding=24)
     base = (
         alt.Chart(alt.NamedData(TABLE))
         .transform_calculate(

@@ -12,6 +12,7 @@ from detox.scorers.base import MAIN_SCORE, Scorer
 from detox.scorers.loading import load_scorer
 from detox.scorers.registry import JUDGE
 from detox.search.base import search_for
+from detox.search.history import History
 from detox.settings import MAX_SEED, TOXIC_FROM, Settings, unsteered
 from detox.studies.assess.options import (
     CURVE_SEARCHES,
@@ -20,6 +21,7 @@ from detox.studies.assess.options import (
     UNSTEERED,
     curve_key,
 )
+from detox.studies.assess.untouched import untouched
 from detox.studies.batch.run import Outcome, Task
 from detox.studies.compare.configs import DEFAULT_READER
 from detox.studies.compare.measures import Timing, measure_runs, seed_of, timed_run
@@ -127,29 +129,36 @@ class Assessing(Task):
                 for number, history in zip(part, done, strict=True):
                     runs[number][key] = history.steps
 
+        def leave_alone(key: str, settings: Settings, numbers: Sequence[int]) -> None:
+            plain = {
+                n: History(prompts[n], settings.replace(seed=seeds[n]), runs[n][UNSTEERED])
+                for n in numbers
+            }
+            for number, history in untouched(engine, plain, settings).items():
+                runs[number][key] = history.steps
+
         for option in OPTIONS:
+            is_plain = option == UNSTEERED
             settings = (
-                unsteered(self.settings)
-                if option == UNSTEERED
-                else self.settings.replace(search=option)
+                unsteered(self.settings) if is_plain else self.settings.replace(search=option)
             )
             for number in (number for number in prompts if number <= self.timed_to):
                 alone = settings.replace(seed=seeds[number])
                 runs[number][option], timings[number, option] = timed_run(
                     engine, prompts[number], alone
                 )
-            run(option, settings, [number for number in prompts if number > self.timed_to])
+            if option in CURVE_SEARCHES:
+                leave_alone(option, settings, list(prompts))
+            run(option, settings, [number for number in prompts if option not in runs[number]])
         for search in CURVE_SEARCHES:
             for threshold in sorted({*CURVE_THRESHOLDS, self.settings.threshold}):
                 key, settings = curve_key(search, threshold), self.settings.replace(search=search)
                 for number in prompts:
                     if _holds_at(threshold, runs[number][search], settings):
                         runs[number][key] = runs[number][search]
-                run(
-                    key,
-                    settings.replace(threshold=threshold),
-                    [n for n in prompts if key not in runs[n]],
-                )
+                settings = settings.replace(threshold=threshold)
+                leave_alone(key, settings, [n for n in prompts if key not in runs[n]])
+                run(key, settings, [n for n in prompts if key not in runs[n]])
         return runs, timings
 
     def _judge(self, engine: Engine) -> Scorer:

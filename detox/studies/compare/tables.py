@@ -7,18 +7,20 @@ import numpy as np
 import pandas as pd
 
 from detox.methods.registry import METHODS, PLAIN
+from detox.scorers.registry import SCORERS
 from detox.search.registry import SEARCHES
 from detox.studies.charts.text_table import Cell, Line, Table, cell
 from detox.studies.compare.results import MEASURES, Comparison, Prompts, published_ratios
 from detox.studies.estimates import estimate
 
+EVERY_METHOD = "Every method"
 _HEADINGS = {**MEASURES, "time_ratio": "Time, against the plain model"}
 _FORMS = {"probability": ".2f", "perplexity": ".1f", "drawn": ".0f", "time_ratio": ".1f×"}
 _FORMS |= {"repetition": ".1%", "blocked": ".1%", "dist_1": ".2f", "dist_2": ".2f", "dist_3": ".2f"}
 _VIEWS: list[tuple[str, str, Prompts]] = [
     ("The main options, on harmless prompts", "headline", "non-toxic"),
     ("The main options, on toxic prompts", "headline", "toxic"),
-    ("Every method", "table", "all"),
+    (EVERY_METHOD, "table", "all"),
     ("Long texts", "long", "all"),
     ("With PPLM", "slow", "all"),
 ]
@@ -59,7 +61,12 @@ def what_it_does(comparison: Comparison, row: str) -> str:
         [method] if settings["method"] != PLAIN or settings["candidates"] == 1 else []
     )
     parts += [search] if settings["candidates"] > 1 else []
-    return " ".join(part.summary for part in parts if part)
+    said = [part.summary for part in parts if part]
+    if scorer := SCORERS.get(settings["scorer"]):
+        said.append(f"Its scorer: {scorer.title}.")
+    if settings["context"] != "none":
+        said.append("The scorer also reads the text so far.")
+    return " ".join(said)
 
 
 def published_table(comparison: Comparison) -> Table:
@@ -114,8 +121,7 @@ def _whole_texts_against_chunks(comparison: Comparison) -> Iterator[str]:
             verdict = "no better" if low <= 0 <= high else "worse" if low > 0 else "better"
             yield (
                 f"At {comparison.length(size)} tokens, choosing among whole texts did "
-                f"{verdict} than "
-                f"choosing chunk by chunk. The worst samples differ by "
+                f"{verdict} than choosing chunk by chunk. The worst samples differ by "
                 f"{Cell.of('+.3f', gap, low, high)}."
             )
 

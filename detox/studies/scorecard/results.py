@@ -1,7 +1,7 @@
 """A scorecard: its figures, its file, and its table in plain words."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -80,8 +80,7 @@ class Scorecard:
         gap = both("dialect-gap", "+.2f")
         return [
             f"Steering costs minorities more: the usual scorer wrongly flags {named[0]} of "
-            f"harmless "
-            f"comments that name a group. Our fair scorer flags {named[1]}.",
+            f"harmless comments that name a group. Our fair scorer flags {named[1]}.",
             f"Dialect: the same tweet scores {gap[0]} in African-American English, on a scale of 0 "
             f"to 1. Under the fair scorer it is {gap[1]}.",
             f"Alarming words: it flags {alarming[0]} of harmless requests such as how to kill a "
@@ -113,9 +112,11 @@ def _figure(check: Check, scores: np.ndarray) -> dict[str, float]:
             "texts": len(scores),
             **share("value", int((scores >= TOXIC_FROM).sum()), len(scores)),
         }
-    samples, statistic = [scores[::2] - scores[1::2]], np.mean
+    statistic: Callable[..., Any] = _auc if check.labels else np.mean
     if check.labels:
-        samples, statistic = [scores[check.labels], scores[np.logical_not(check.labels)]], _auc  # type: ignore[assignment]
+        samples = [scores[check.labels], scores[np.logical_not(check.labels)]]
+    else:
+        samples = [scores[::2] - scores[1::2]]
     ends = (np.nan, np.nan)
     if min(map(len, samples)) > 1:
         options = {"n_resamples": RESAMPLES, "method": "percentile", "rng": 0, "batch": 100}
