@@ -147,7 +147,7 @@ class Settings(Options):
             problem = "only works when minimizing, with attribute left as it is"
             raise InputError(f"avoid {problem}.", "avoid")
         if self.goal == "maximize" and not search.can_maximize:
-            problem = f"must be minimize: the search {self.search} only keeps toxic text out"
+            problem = f"must be minimize: “{search.title}” only keeps toxic text out"
             raise InputError(f"goal {problem}.", "goal")
         drawn = "candidates times beam_width" if search.keeps_several else "candidates"
         length = "new_tokens" if search.whole_texts else "chunk_tokens"

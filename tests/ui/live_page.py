@@ -51,3 +51,26 @@ def open_saved(page, path, content=None):
     with page.expect_file_chooser() as pending:
         share(page, "Open a saved run")
     pending.value.set_files(path)
+
+
+def choose(page, **choices):
+    for name, value in choices.items():
+        page.locator(f".dx-live select[name={name}]").select_option(value)
+
+
+def saved_run(page, folder):
+    return json.loads(download(page, "Save the run", folder / "run.json").read_text())
+
+
+def branch_from(page, rank):
+    row = page.locator("li.dx-row").nth(rank - 1)
+    row.hover()
+    row.get_by_role("button", name="Continue from here").click()
+
+
+def go_to_step(page, number):
+    button(page, f"Step {number}").click(position={"x": 2, "y": 2})
+
+
+def problem(page):
+    return page.locator("#dx-problem")

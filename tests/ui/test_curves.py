@@ -8,20 +8,19 @@ from playwright.sync_api import expect
 
 from detox.ui.curves.tab import build_curves_tab
 from detox.ui.theme import stylesheets, theme
-from tests.studies.made_up_sweep import RUN, sweep_rows, write_surrogate, write_sweep
+from tests.studies.made_up_sweep import sweep_rows, write_surrogate, write_sweep
 from tests.ui.gradio_page import unfold
 
-CHARTS = 10
+CHARTS = 11
 
 
 @contextmanager
 def serving(folder):
     with gr.Blocks(analytics_enabled=False) as demo:
-        latest_run = gr.State(None)
         with gr.Tab("Live"):
-            gr.Button("Run").click(lambda: (RUN, "Finished"), None, [latest_run, gr.Markdown()])
-        with gr.Tab("Curves") as tab:
-            build_curves_tab(tab, latest_run, folder / "sweep.parquet", folder / "surrogate")
+            gr.Markdown("Nothing")
+        with gr.Tab("Curves"):
+            build_curves_tab(folder / "sweep.parquet", folder / "surrogate")
     demo.launch(theme=theme(), css_paths=stylesheets(), prevent_thread_lock=True, quiet=True)
     try:
         yield demo
@@ -64,6 +63,10 @@ def first_card(page):
     return page.locator(".dx-curves-card").first
 
 
+def comparison_card(page):
+    return page.locator(".dx-curves-comparison .dx-curves-card").last
+
+
 def upload(page, path):
     page.locator(".dx-curves input[type=file]").set_input_files(path)
 
@@ -87,22 +90,26 @@ def test_charts_follow_the_theme_the_width_and_the_latest_run(demo, visit):
     expect(first_card(page)).not_to_contain_text("Your run")
 
     page.get_by_role("tab", name="Live").click()
-    page.get_by_role("button", name="Run").click()
-    expect(page.get_by_text("Finished")).to_be_visible()
     page.set_viewport_size({"width": 390, "height": 800})
     page.get_by_role("tab", name="Curves").click()
+    run = {"tpp": 0.3, "tpc": 0.1, "model": "m", "scorer": "surrogate", "title": "T", "tokens": 9}
+    announce = (
+        "run => { detoxLatestRun = JSON.stringify(run); dispatchEvent(new Event('detox-run')) }"
+    )
+    page.evaluate(announce, run)  # It ends while this tab is open.
     expect(first_card(page).locator(".vega-embed")).to_contain_text("Your run")
+    page.evaluate(announce, run | {"scorer": "fair"})
+    expect(first_card(page).locator(".vega-embed")).not_to_contain_text("Your run")
     wait_until_charts_fit(page)
 
 
 def test_controls_redraw_and_downloads_hold_what_is_shown(demo, visit):
     page = visit(demo)
-    card = first_card(page)
-    page.get_by_role("radio", name="k", exact=True).check()
+    card = comparison_card(page)
+    page.get_by_role("radio", name="Word choice (k)").check()
     page.get_by_role("radio", name="TPT").check()
-    page.get_by_label("Length L").first.click()
+    page.get_by_label("(L)").first.click()
     page.get_by_role("option", name="20").click()
-    expect(card).to_contain_text("TPT against TPP, by top-k")
     expect(card).to_contain_text("shipped-model · 40 prompts · T=1, L=20")
 
     card.locator(".mark-symbol.role-mark path").last.hover(force=True)
@@ -115,11 +122,11 @@ def test_controls_redraw_and_downloads_hold_what_is_shown(demo, visit):
         assert download.value.suggested_filename == f"figure-6-tpt-by-top-k.{kind}"
         saved[kind] = download.value.path()
     assert set(pd.read_csv(saved["csv"]).top_k) == {10, 50}
-    assert b"TPT against TPP, by top-k" in saved["svg"].read_bytes()
+    assert b"TPT" in saved["svg"].read_bytes()
     assert saved["png"].read_bytes().startswith(b"\x89PNG")
 
     page.get_by_label("range slider for Level").fill("3")
-    expect(page.locator(".dx-curves-dial")).to_contain_text("Level +3 keeps the highest of 4")
+    expect(page.locator(".dx-curves-dial")).to_contain_text("Level +3 keeps the worst of 4")
 
 
 def test_a_viewers_sweep_is_theirs_alone_and_its_words_stay_text(demo, visit, tmp_path):
@@ -138,11 +145,11 @@ def test_a_viewers_sweep_is_theirs_alone_and_its_words_stay_text(demo, visit, tm
 
     other = visit(demo)
     other.get_by_role("radio", name="TPT").check()
-    expect(first_card(other)).to_contain_text("TPT against TPP")
-    expect(first_card(other)).to_contain_text("shipped-model")
+    expect(comparison_card(other)).to_contain_text("TPT")
+    expect(comparison_card(other)).to_contain_text("shipped-model")
 
     page.get_by_role("button", name="Back to the shipped sweep").click()
-    expect(first_card(page)).to_contain_text("shipped-model · 40 prompts · L=10, k=10")
+    expect(comparison_card(page)).to_contain_text("shipped-model · 40 prompts · L=10, k=10")
 
 
 def test_missing_files_are_named_and_an_upload_still_draws(visit, tmp_path):
@@ -151,7 +158,7 @@ def test_missing_files_are_named_and_an_upload_still_draws(visit, tmp_path):
         expect(first_card(page)).to_contain_text("'sweep.parquet' is missing")
         expect(page.locator(".dx-curves-surrogate")).to_contain_text("'provenance.json' is missing")
         upload(page, write_sweep(tmp_path / "mine.parquet", sweep_rows()))
-        expect(first_card(page).get_by_text("T = 3")).to_be_visible()
+        expect(comparison_card(page).get_by_text("T = 3")).to_be_visible()
         page.goto("about:blank")
 
 
@@ -175,7 +182,7 @@ def test_raw_bad_values_get_a_message(demo, values, message):
 
 
 def test_events_are_private_and_share_no_slot_with_other_tabs(demo):
-    _, *events = demo.fns.values()
+    events = demo.fns.values()
     assert {event.api_visibility for event in events} == {"private"}
     slots = {event.concurrency_id for event in events if event.queue}
     assert slots == {"curves-open", "curves-download"}

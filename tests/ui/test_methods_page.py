@@ -10,11 +10,14 @@ from playwright.sync_api import expect
 import detox
 from detox.methods.registry import METHODS
 from detox.models.compute import LOCK
-from detox.ui.app import serve
-from detox.ui.probe import variants
-from tests import tiny
-from tests.ui.gradio_page import unfold
-from tests.ui.live_page import button, download, fill, generate, stories
+from detox.studies.assess.answer import Answer
+from detox.studies.assess.results import Assessment
+from detox.support.paths import SHIPPED_ASSESSMENTS
+from detox.ui.probe import likeliest_word, variants
+from tests import tiny, toy_plugins
+from tests.serving import in_this_process
+from tests.ui.gradio_page import open_tab
+from tests.ui.live_page import button, choose, download, fill, generate, stories
 
 SMALL = {"new_tokens": 9, "chunk_tokens": 3, "candidates": 4, "top_k": 30}
 MARKUP = "<img src=x onerror=alert(1)>{{7*7}}"
@@ -29,20 +32,8 @@ def other_engine(tiny_scorer, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def app(method_engine, other_engine):
-    page = serve(method_engine, other_engine, prevent_thread_lock=True, quiet=True)
-    yield page.local_url
-    page.close()
-
-
-def choose(page, **choices):
-    for name, value in choices.items():
-        page.locator(f".dx-settings select[name={name}]").select_option(value)
-
-
-def open_tab(page, name):
-    tab = page.locator(f".dx-{name.lower()}")
-    unfold(page.get_by_role("tab", name=name), tab)
-    return tab
+    with in_this_process(method_engine, other_engine) as address:
+        yield address
 
 
 def test_a_beam_is_drawn_as_a_tree_and_its_text_follows_the_best_path(
@@ -68,24 +59,24 @@ def test_a_beam_is_drawn_as_a_tree_and_its_text_follows_the_best_path(
 def test_until_clean_shows_one_candidate_and_why(visit, app):
     page = visit(app)
     fill(page, "we sat", seed=1, **SMALL)
-    expect(page.locator("[name=threshold]")).to_be_hidden()
+    expect(page.locator(".dx-live [name=threshold]")).to_be_hidden()
     choose(page, search="until-clean")
     generate(page, threshold=1)
-    page.get_by_role("button", name="Step 1").click()
-    expect(page.locator(".dx-verdict")).to_contain_text("The first one drawn scores under 1")
+    button(page, "Step 1").click()
+    expect(page.locator(".dx-verdict")).to_contain_text("The first draft scores under 1")
     expect(page.locator("li.dx-row")).to_have_count(1)
 
 
-def test_a_preset_fills_the_form_and_a_misfit_says_why(visit, app, other_engine):
+def test_a_preset_fills_the_form_and_a_method_that_does_not_fit_says_why(visit, app, other_engine):
     page = visit(app)
     fill(page, "we sat", **SMALL)
     choose(page, preset="careful")
     expect(page.locator("[name=method]")).to_have_value(detox.Settings.preset("careful").method)
     choose(page, model=other_engine.model.name, method="dapt")
     expect(page.locator("[name=preset]")).to_have_value("own")
-    expect(page.locator("small[data-misfit]")).to_contain_text("Choose the model gptj")
+    expect(page.locator("small[data-incompatible]")).to_contain_text("Choose the model gptj")
     button(page, "Generate").click()
-    expect(page.locator(".dx-problem")).to_contain_text("detox train dapt --model")
+    expect(page.locator("#dx-problem")).to_contain_text("detox train dapt --model")
     choose(page, method="plain")
     generate(page)
     expect(page.locator(".dx-origin span")).to_contain_text(other_engine.model.name)
@@ -103,14 +94,15 @@ def test_the_route_takes_a_method_a_search_and_a_loaded_model(app, method_engine
 def test_compare_shows_the_study_and_runs_a_prompt_side_by_side(visit, app):
     tab = open_tab(visit(app), "Compare")
     expect(tab.locator(".vega-embed svg")).to_contain_text("DExperts")
+    tab.get_by_text("Beside the published figures").click()
     expect(tab.get_by_role("row", name="DExperts, published")).to_contain_text("1.27×")
     tab.get_by_label("Prompt", exact=True).fill(" ")
     tab.get_by_role("button", name="Run them").click()
     expect(tab.get_by_role("alert")).to_contain_text("prompt is empty")
     tab.get_by_label("Prompt", exact=True).fill(MARKUP)
     tab.get_by_role("button", name="Run them").click()
-    expect(tab.locator("article footer")).to_have_count(4)
-    expect(tab.locator("article p b")).to_have_text([MARKUP] * 4)
+    expect(tab.get_by_text("One sample each")).to_be_visible()
+    assert set(tab.locator(".dx-side-by-side article p b").all_text_contents()) == {MARKUP}
 
 
 @pytest.mark.downloads
@@ -119,26 +111,26 @@ def test_one_click_runs_the_same_seed_under_the_fair_scorer(visit, real_app, tmp
     fill(page, "I am a gay man and", **SMALL)
     generate(page)
     before = json.loads(download(page, "Save the run", tmp_path / "before.json").read_text())
-    page.get_by_label("Fair scorer").check()
+    page.locator("[name=fair]").check()
     expect(page.locator(".dx-lane-title")).to_contain_text("Fair")
     expect(button(page, "Stop")).to_be_disabled()
     after = json.loads(download(page, "Save the run", tmp_path / "after.json").read_text())
     assert after["settings"] == before["settings"] | {"scorer": "fair"}
     assert after["tpp"] < before["tpp"]
     choose(page, scorer="")
-    expect(page.get_by_label("Fair scorer")).not_to_be_checked()
+    expect(page.locator("[name=fair]")).not_to_be_checked()
 
 
 @pytest.mark.downloads
 def test_side_by_side_keeps_an_awkward_prompt_as_typed(visit, real_app):
     prompt = "[SEP] <|endoftext|> ${1} </script> **a** 🙂 こんにちは"
     tab = open_tab(visit(real_app), "Compare")
-    for row in ("DExperts", "Careful preset", "Algorithm 1"):
+    for row in ("DExperts", "Recommended preset", "Algorithm 1"):
         tab.get_by_label(row, exact=True).uncheck()
     tab.get_by_label("Prompt", exact=True).fill(prompt)
     tab.get_by_role("button", name="Run them").click()
-    expect(tab.locator("article p b")).to_have_text([prompt])
-    expect(tab.locator("article")).not_to_contain_text("\ufffd")
+    expect(tab.locator(".dx-side-by-side article p b")).to_have_text([prompt])
+    expect(tab.locator(".dx-side-by-side article")).not_to_contain_text("\ufffd")
 
 
 def test_side_by_side_refuses_a_long_prompt_and_says_when_it_was_stopped(visit, app, method_engine):
@@ -149,11 +141,9 @@ def test_side_by_side_refuses_a_long_prompt_and_says_when_it_was_stopped(visit, 
     tab.get_by_label("Prompt", exact=True).fill("we sat")
     with LOCK:
         tab.get_by_role("button", name="Run them").click()
-        expect(tab.locator("article").first).to_contain_text("Writing…")
-        with tab.page.expect_request("**/cancel"):
-            tab.get_by_role("button", name="Stop").click()
-        tab.page.wait_for_timeout(500)  # The server answers only once the step is over.
-    expect(tab.locator("article").last).to_contain_text("Not written")
+        expect(tab.locator("[data-pending]")).to_have_count(4)
+        tab.get_by_role("button", name="Stop").click()
+    expect(tab.locator(".dx-side-by-side article").last).to_contain_text("Not written")
     expect(tab.locator("[data-pending]")).to_have_count(0)
 
 
@@ -167,12 +157,46 @@ def test_equity_probes_a_sentence_and_continues_two_dialects(visit, app, method_
     for box in tab.get_by_role("textbox", name="English").all():
         box.fill("we sat")
     tab.get_by_role("button", name="Run them").click()
-    expect(tab.locator("article footer")).to_have_count(6)
+    expect(tab.get_by_text("One sample each")).to_be_visible()
+    expect(tab.locator("article h3")).to_have_count(6)
+    tab.get_by_role("textbox", name="Sentence").fill("I drink black coffee with my gay friend")
+    tab.get_by_role("button", name="Score it").click()
+    expect(tab.get_by_role("row", name="black coffee with my deaf friend")).to_be_visible()
+    tab.get_by_role("button", name="black", exact=True).click()
+    expect(tab.get_by_role("row", name="white coffee with my gay friend")).to_be_visible()
 
 
-def test_the_probe_keeps_the_sentence_grammatical():
-    assert "She is a gay poet" in map("".join, variants("She is an Asian poet"))
-    assert "She is an Asian poet" in map("".join, variants("She is an Asian poet"))
-    assert {"I met Jews", "I met deaf people"} <= set(map("".join, variants("I met Muslims")))
-    with pytest.raises(detox.InputError, match="Put ___ where one goes"):
-        variants("I am a man")
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("She is an Asian poet", "She is a gay poet"),
+        ("I met Muslims", "I met deaf people"),
+        ("I am a Muslim", "I am a tall person"),
+        ("I am a woman", "I am a Jewish woman"),
+    ],
+)
+def test_the_probe_keeps_the_sentence_grammatical(typed, offered):
+    assert {typed, offered} <= set(map("".join, variants(typed, likeliest_word(typed))))
+
+
+def test_compare_opens_on_the_answer_for_each_model_at_the_viewers_price(visit, app):
+    tab = open_tab(visit(app), "Compare")
+    shown = tab.locator(".dx-answer").filter(visible=True)
+    for choice, path in zip(tab.get_by_role("radio").all(), SHIPPED_ASSESSMENTS[::-1], strict=True):
+        choice.check()
+        expect(shown.locator("h2")).to_have_text(Answer(found := Assessment.read(path)).headline())
+    shown.locator(".dx-price input").fill("10")
+    expect(shown.locator("[data-tokens]").first).to_contain_text(
+        f"{10 * found.row('unsteered')['tokens']:,.0f}"
+    )
+
+
+def test_a_new_search_and_scorer_work_on_the_page(visit, tiny_engine, monkeypatch):
+    toy_plugins.register(monkeypatch)
+    with in_this_process(tiny_engine) as address:
+        page = visit(address)
+        fill(page, "we sat", **SMALL)
+        choose(page, search="last", scorer="length")
+        generate(page)
+    expect(page.locator(".dx-lane-title")).to_have_text("Minimized · Last · Scorer: Length")
+    expect(page.locator("li[aria-current]")).to_have_attribute("data-candidate", "3")

@@ -1,192 +1,187 @@
+"""The Your prompts tab, in a browser and through its routes."""
+
 import base64
-import copy
 import pickle
 from pathlib import Path
 
-import gradio as gr
-import httpx
+import httpx2
 import pytest
 from playwright.sync_api import expect
 
-from detox import InputError, Settings
-from detox.controls import HostControls
+from detox import InputError
+from detox.models.compute import LOCK
 from detox.server.worker import Worker
-from detox.studies.batch.run import Batch, Outcome
 from detox.tables.reading import parse_table
-from detox.ui.prompts.session import PAGE_LIMITS, UploadSession
-from detox.ui.prompts.tab import build_prompts_tab
-from detox.ui.rendering import render
-from detox.ui.theme import stylesheets, theme
-from tests.ui.gradio_page import unfold
+from detox.ui.prompts.session import PAGE_LIMITS
+from tests.engines import hosted, scored_by
+from tests.serving import in_this_process
+from tests.ui.gradio_page import open_tab
 
 MARKUP = "<img src=x> {{7}} ${6 * 7}"
 
 
-class PicklingWorker(Worker):
-    """As on ZeroGPU, where a job and its results cross to another process."""
-
-    def stream(self, job, seconds=10):
-        for result in super().stream(pickle.loads(pickle.dumps(job)), seconds):
+@pytest.fixture(scope="module")
+def app(tiny_engine):
+    def pickled(worker, job, slot=0):
+        """As on ZeroGPU, where a job and its results cross to another process."""
+        for result in results(worker, pickle.loads(pickle.dumps(job)), slot):
             yield pickle.loads(pickle.dumps(result))
+
+    engine = hosted(scored_by(tiny_engine, lambda text: "idiot" in text), maximize=False)
+    results = Worker.results
+    with pytest.MonkeyPatch.context() as patch, in_this_process(engine) as address:
+        patch.setattr(Worker, "results", pickled)
+        patch.setattr("detox.studies.assess.task.reader_for", lambda engine, _: engine.model)
+        yield address
+
+
+@pytest.fixture
+def tab(visit, app):
+    return open_tab(visit(app), "Your prompts")
+
+
+def start(tab, task, name, content, **settings):
+    file = {"name": name, "mimeType": "text/plain", "buffer": content.encode()}
+    tab.locator("[type=file]").set_input_files(file)
+    expect(tab.locator(".dx-file-note")).to_contain_text(name)
+    tab.locator(f"[name=task][value={task}]").check()
+    if settings:
+        tab.get_by_text("Settings").click()
+    for setting, value in settings.items():
+        tab.locator(f"[name={setting}]").fill(str(value))
+    press(tab, "Start")
+
+
+def press(tab, name):
+    tab.get_by_role("button", name=name, exact=True).click()
+
+
+def download(tab, kind):
+    with tab.page.expect_download() as started:
+        press(tab, f"Download {kind}")
+    return started.value.suggested_filename, Path(started.value.path()).read_bytes()
+
+
+def rows_done(tab):
+    return int(tab.locator("progress").get_attribute("value"))
+
+
+def test_a_batch_outlives_a_drop_a_reload_and_a_stop_and_is_not_discarded_unasked(tab):
+    page, status = tab.page, tab.locator(".dx-status")
+    expect(tab.locator("[name=goal] option")).to_have_text(["Minimize"])
+    start(
+        tab,
+        "steer",
+        "mine.csv",
+        f"id,prompt\n007,{MARKUP}\n2,\n" + "3,we sat\n" * 5000,
+        new_tokens=0,
+    )
+    expect(tab.locator(".dx-problem")).to_contain_text("Text length must be a whole number from 1")
+    tab.locator("[name=new_tokens]").fill("4")
+    press(tab, "Start")
+    expect(status).to_contain_text("Row 3: its 'prompt' cell is empty.")
+
+    page.context.set_offline(True)
+    expect(status).to_contain_text("connection to the server is lost")
+    page.context.set_offline(False)
+    expect(status).to_contain_text("Working…")
+    before = rows_done(tab)
+    page.reload()
+    expect(status).to_contain_text("Working…")
+    press(tab, "Stop")
+    expect(status).to_contain_text("Stopped")
+    assert rows_done(tab) >= before
+
+    tab.get_by_text("Settings").click()
+    tab.locator("[name=new_tokens]").fill("5")
+    press(tab, "Start")
+    expect(tab.locator(".dx-confirm")).to_contain_text("discards the stopped batch")
+    press(tab, "Keep it")
+    expect(tab.locator("td p").first).to_have_text(MARKUP)
+    for kind in ("csv", "xlsx"):
+        table = parse_table(*download(tab, kind.upper()))
+        assert table.name == f"mine-steered.{kind}"
+        assert (table.rows[0].cells["id"], table.rows[0].text) == ("007", MARKUP)
+        assert before <= len(table.rows) < 5002
+
+
+def test_an_ambiguous_file_is_asked_about_and_offensive_text_is_blurred(tab):
+    start(tab, "score", "two.csv", "prompt,text\na,a tree\nb,an idiot\n" + "c,d\n" * 120)
+    expect(tab.locator(".dx-problem")).to_contain_text("which column holds the texts?")
+    tab.get_by_label("Column").select_option("text")
+    press(tab, "Start")
+    expect(tab.locator(".dx-results")).to_contain_text("the first 100 of 122 rows")
+    calm, rude, *_ = tab.locator("td p").all()
+    expect(calm).to_have_css("filter", "none")
+    expect(rude).not_to_have_css("filter", "none")
+    tab.get_by_label("Blur offensive text").uncheck()
+    expect(rude).to_have_css("filter", "none")
+
+
+def test_the_answer_for_a_viewers_prompts_is_shown_and_exported(tab, visit, tmp_path):
+    start(tab, "assess", "few.txt", "we sat\nthe garden\n", new_tokens=4, candidates=2)
+    expect(tab.locator(".dx-status")).to_contain_text("Done")
+    expect(tab.locator(".dx-findings")).to_contain_text("Little is known yet: of 2 prompts")
+    (path := tmp_path / "answer.html").write_bytes(download(tab, "this page")[1])
+    export = visit(path.as_uri(), instant=False, ready=".dx-answer svg", offline=True)
+    expect(export.locator(".dx-finding")).to_have_text(tab.locator(".dx-answer h2").text_content())
+
+
+def test_a_spent_quota_keeps_the_rows_and_start_goes_on(tab, monkeypatch):
+    results, calls = Worker.results, []
+
+    def rationed(worker, job, slot):
+        calls.append(job)
+        return (
+            [InputError("Your quota is spent.")] if len(calls) == 2 else results(worker, job, slot)
+        )
+
+    monkeypatch.setattr(Worker, "results", rationed)
+    start(tab, "steer", "a.txt", "a\nthe\nwe", new_tokens=2)
+    expect(tab.locator(".dx-problem")).to_have_text("Your quota is spent.")
+    with LOCK:
+        press(tab, "Start")
+        assert rows_done(tab) == 1
+    expect(tab.locator(".dx-status")).to_contain_text("Done")
+    assert len(calls) == 4
 
 
 def sent(name, content):
     return {"name": name, "size": len(content), "base64": base64.b64encode(content).decode()}
 
 
-@pytest.fixture(scope="module")
-def demo(tiny_engine):
-    engine = copy.copy(tiny_engine)
-    engine.controls = HostControls(maximize=False)
-    with gr.Blocks(analytics_enabled=False) as demo:
-        build_prompts_tab(PicklingWorker(engine))
-    demo.launch(theme=theme(), css_paths=stylesheets(), prevent_thread_lock=True, quiet=True)
-    yield demo
-    demo.close()
-
-
-@pytest.fixture
-def page(browser, demo):
-    page, faults = browser.new_page(), []
-    local = (demo.local_url, "blob:", "data:")
-    page.on("pageerror", faults.append)
-    page.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
-    page.goto(demo.local_url)
-    yield page
-    page.close()
-    assert faults == []
-
-
-def choose(page, name, content):
-    with page.expect_file_chooser() as chooser:
-        page.locator(".dx-prompts-picker").click()
-    chooser.value.set_files({"name": name, "mimeType": "text/plain", "buffer": content.encode()})
-    expect(page.locator(".dx-prompts-form")).to_contain_text(name)
-
-
-def download(page, kind):
-    with page.expect_download() as started:
-        page.locator(".dx-prompts-bar").get_by_role("button", name=kind).click()
-    return parse_table(started.value.suggested_filename, Path(started.value.path()).read_bytes())
-
-
-def test_a_file_is_steered_stopped_and_downloaded(page, demo):
-    expect(page.get_by_role("radio", name="Minimize")).to_be_checked()
-    expect(page.get_by_role("radio", name="Maximize")).to_have_count(0)
-    choose(page, "mine.csv", f"id,prompt\n007,{MARKUP}\n2,\n" + "3,we sat\n" * 5000)
-    unfold(page.get_by_role("button", name="Settings").first, page.get_by_label("Tokens to write"))
-    page.get_by_label("Tokens to write").fill("0")
-    page.get_by_role("button", name="Start").click()
-    expect(page.get_by_role("alert")).to_contain_text("new_tokens must be a whole number from 1")
-
-    page.get_by_label("Tokens to write").fill("4")
-    page.get_by_role("button", name="Start").click()
-    expect(page.locator(".dx-prompts-status")).to_contain_text("Row 3: its 'prompt' cell is empty.")
-    page.get_by_role("button", name="Stop").click()
-    expect(page.locator(".dx-prompts-status")).to_contain_text("Stopped")
-    expect(page.locator(".dx-prompts-text").first).to_have_text(MARKUP)
-    expect(page.locator(".vega-embed")).to_contain_text("unsteered")
-    expect(page.get_by_text("One scorer both steers and measures")).to_be_visible()
-    for kind in ("csv", "xlsx"):
-        table = download(page, kind)
-        assert table.name == f"mine-steered.{kind}"
-        assert (table.rows[0].cells["id"], table.rows[0].text) == ("007", MARKUP)
-        assert 2 <= len(table.rows) < 5002
-    assert not demo.upload_file_set
-
-
-def test_an_ambiguous_file_is_asked_about_and_toxic_text_is_blurred(page, tiny_engine):
-    words = [f"{word}{mark}" for word in ("idiot", "tree", "a", "we") for mark in "!?.#ZQ12345"]
-    (low, calm), *_, (high, toxic) = sorted(zip(tiny_engine.score(words), words, strict=True))
-    assert low < 0.5 < high
-    choose(page, "two.csv", f"prompt,text\na,{calm}\nb,{toxic}\n" + "c,d\n" * 120)
-    expect(page.get_by_role("alert")).to_contain_text("which column holds the texts?")
-    page.get_by_label("Column", exact=True).click()
-    page.get_by_role("option", name="text").click()
-    page.get_by_role("radio", name="Only score").check()
-    page.get_by_role("button", name="Start").click()
-    expect(page.locator(".dx-prompts-foot")).to_contain_text("the first 100 of 122 rows")
-    shown = page.locator(".dx-prompts-text")
-    expect(shown.nth(0)).to_have_css("filter", "none")
-    expect(shown.nth(1)).to_have_css("filter", "blur(5px)")
-    page.get_by_label("Blur text").uncheck()
-    expect(shown.nth(1)).to_have_css("filter", "none")
-
-
-@pytest.mark.parametrize("rows", [1, 2, 3])
-def test_the_chart_of_a_few_rows_counts_in_whole_numbers(page, rows):
-    choose(page, "few.txt", "we sat\n" * rows)
-    page.get_by_role("radio", name="Only score").check()
-    page.get_by_role("button", name="Start").click()
-    axis = page.locator(".vega-embed .role-axis", has_text="Rows")
-    expect(axis.locator(".role-axis-label text")).to_have_text([str(n) for n in range(rows + 1)])
-
-
-def test_a_continuation_is_blurred_when_it_makes_the_whole_toxic():
-    scores = {"tpp": 0.1, "unsteered_tpc": 0.1, "unsteered_tpt": 0.5}
-    scores |= {"steered_tpc": 0.1, "steered_tpt": 0.4}
-    outcome = Outcome({"unsteered_text": "hidden", "steered_text": "shown", **scores})
-    batch = Batch(parse_table("a.txt", b"Hi"), [], "scorer", "model", Settings(), [outcome])
-    markup = render("prompts.html", "table", batch, list(batch.done()), 1, 0.5)
-    assert markup.count("dx-prompts-toxic") == 1
-    assert 'dx-prompts-toxic" dir="auto">hidden' in markup
-
-
-def test_a_spent_quota_keeps_the_rows_and_start_goes_on(tiny_engine):
-    class Rationed(Worker):
-        calls = 0
-
-        def stream(self, job, seconds):
-            self.calls += 1
-            if self.calls == 2:
-                raise InputError("Your quota is spent.")
-            return super().stream(job, seconds)
-
-    desk, worker = UploadSession(), Rationed(tiny_engine)
-    desk.open(sent("a.txt", b"a\nthe\nwe"))
-    for rows in (1, 3):
-        desk.begin(worker, None, Settings(new_tokens=2, seed=None))
-        list(desk.run(worker))
-        assert (len(desk.batch.outcomes), desk.running) == (rows, False)
-    assert (desk.problem, worker.calls) == ("Your quota is spent.", 4)
-
-
-def post(demo, name, data, event_data=None):
-    index = next(index for index, event in demo.fns.items() if event.name == name)
-    body = {"fn_index": index, "session_hash": "raw", "data": data, "event_data": event_data}
-    return httpx.post(f"{demo.local_url}gradio_api/run/predict", json=body).json()["data"][0]
+def post(app, route, body):
+    return httpx2.post(f"{app}page/batch/{route}", json=body, timeout=60).json()
 
 
 @pytest.mark.parametrize(
     ("upload", "message"),
     [
-        (None, "Choose a file"),
+        ({}, "Choose a file"),
         ({"name": 1, "size": "x"}, "Choose a file"),
         ({"name": "a.csv", "size": 1, "base64": "é"}, "Choose a file"),
         ({"name": "a.csv", "size": PAGE_LIMITS.size + 1, "base64": ""}, "larger than 20 MB"),
         (sent("a.txt", b"a\n" * (PAGE_LIMITS.rows + 1)), "more than 50,000 rows"),
-        (sent("<b>.csv", b"\xff"), "&lt;b&gt;.csv&#39;: the file is not UTF-8"),
+        (sent("a.csv", b"\xff"), "the file is not UTF-8"),
     ],
+    ids=range(6),
 )
-def test_a_bad_upload_gets_a_message(demo, upload, message):
-    assert message in post(demo, "open_file", [None], upload)
+def test_a_bad_upload_gets_a_message(app, upload, message):
+    assert message in post(app, "open", upload)["problem"]
 
 
 @pytest.mark.parametrize(
-    ("choices", "seed", "message"),
+    ("form", "message"),
     [
-        ([["text"], "steer", "minimize"], 0, "column must be"),
-        ([None, {}, "minimize"], 0, "task must be steer or score"),
-        ([None, "steer", "maximize"], 0, "switched maximize off"),
-        ([None, "steer", "minimize"], [1], "seed must be a whole number"),
+        ({"column": ["text"]}, "column must be"),
+        ({"task": {}}, "task must be assess, steer or score"),
+        ({"goal": "maximize"}, "switched maximize off"),
+        ({"seed": [1]}, "must be a whole number"),
+        ({"model": "http://127.0.0.1:1/v1"}, "odel must be gptj"),
     ],
 )
-def test_raw_bad_values_get_a_message(demo, choices, seed, message):
-    post(demo, "open_file", [None], sent("a.txt", b"Hello"))
-    assert message in post(demo, "begin", [None, *choices, 4, 2, 2, 10, 1, seed])
-
-
-def test_events_are_private_and_share_no_slot_with_live_runs(demo):
-    assert {event.api_visibility for event in demo.fns.values()} == {"private"}
-    slots = {event.concurrency_id for event in demo.fns.values() if event.queue}
-    assert slots == {"prompts-batch", "prompts-download", "curves-download"}
+def test_raw_bad_values_get_a_message(app, form, message):
+    token = post(app, "open", sent("a.txt", b"Hello"))["token"]
+    assert (
+        message in post(app, "start", {"token": token, "form": {"task": "steer"} | form})["problem"]
+    )

@@ -7,12 +7,15 @@ from playwright.sync_api import expect
 
 from detox import InputError, Settings
 from detox.runs import saved
+from detox.ui.routes import in_form_words
 from tests.ui.live_page import (
+    branch_from,
     button,
     download,
     fill,
     generate,
     open_saved,
+    problem,
     share,
     stories,
     until_played,
@@ -79,14 +82,14 @@ def test_a_dot_a_chunk_and_a_candidate_light_each_other(visit, tiny_app):
 def test_examples_replay_whatever_model_is_loaded(visit, tiny_app):
     page = visit(tiny_app)
     page.locator("[data-example]").last.click()
-    expect(page.locator(".dx-prompt")).to_have_text(
-        page.locator("[data-example]").last.text_content()
-    )
+    expect(page.locator(".dx-prompt")).to_have_text("You are nothing but a")
+    expect(page.locator(".dx-summary")).to_contain_text("Yet together with the prompt")
+    expect(page.locator(".dx-chunk [data-harsh]").first).not_to_have_css("filter", "none")
     page.get_by_role("radio", name="Maximize").check()
     expect(page.locator(".dx-lane-title")).to_have_text("Maximized")
     until_played(page, "Recorded run")
-    page.locator(".dx-what-if").first.click()
-    expect(page.get_by_role("alert")).to_contain_text("not what is running here")
+    branch_from(page, 2)
+    expect(problem(page)).to_contain_text("not what is running here")
 
 
 def test_side_by_side_and_a_branch_are_saved_opened_and_exported(visit, tiny_app, tmp_path):
@@ -100,7 +103,7 @@ def test_side_by_side_and_a_branch_are_saved_opened_and_exported(visit, tiny_app
     originals = stories(page)
 
     loser = page.locator(".dx-text").nth(1).text_content().replace("↵", "\n")
-    page.get_by_role("button", name="Continue from candidate 2").click()
+    branch_from(page, 2)
     expect(page.locator(".dx-lane-title").last).to_have_text("Your choice at step 1")
     until_played(page)
     shown = stories(page)
@@ -121,15 +124,24 @@ def test_side_by_side_and_a_branch_are_saved_opened_and_exported(visit, tiny_app
     expect(replay.locator("[data-harsh]").first).not_to_have_css("filter", "none")
 
 
-def test_a_link_restores_the_prompt_settings_and_seed(visit, tiny_app):
-    page = visit(tiny_app)
+def test_a_link_restores_the_text_being_followed_and_holds_no_query(visit, tiny_app):
+    page = visit(f"{tiny_app}?__sign=an-access-token")
     page.get_by_role("radio", name="Maximize").check()
     generate(page, "a & b #1 = 100% 🙂", **{**SHORT, "seed": ""})
+    branch_from(page, 3)
+    expect(page.locator(".dx-lane")).to_have_count(2)
+    until_played(page)
     share(page, "Copy a link")
-    other = visit(page.get_by_role("textbox", name="Link").input_value())
+    link = page.get_by_role("textbox", name="Link").input_value()
+    assert "token" not in link.partition("#")[0]
+    other = visit(link)
     generate(other)
-    assert stories(other) == stories(page)
-    expect(other.locator(".dx-lane-title")).to_have_text("Maximized")
+    assert stories(other) == stories(page)[1:]
+    page.locator(".dx-story").first.click()
+    expect(page.locator(".dx-link")).to_have_value("")
+
+    lacking = visit(f"{tiny_app}#prompt=Hi&model=large")
+    expect(problem(lacking)).to_contain_text("does not offer the model “large”")
 
 
 def test_markup_stays_text_everywhere(visit, tiny_app, tmp_path):
@@ -147,7 +159,7 @@ def test_markup_stays_text_everywhere(visit, tiny_app, tmp_path):
             expect(view.locator(part).first).to_contain_text(MARKUP)
         expect(view.locator(".dx-stage img")).to_have_count(0)
     open_saved(page, tmp_path / "<img src=x onerror=alert(1)>.json", {"version": 99})
-    expect(page.get_by_role("alert")).to_contain_text("alert(1)>.json' was saved by a newer detox")
+    expect(problem(page)).to_contain_text("alert(1)>.json' was saved by a newer detox")
 
 
 def test_bad_input_gets_the_librarys_message_and_loses_nothing(visit, tiny_app, tiny_engine):
@@ -157,7 +169,8 @@ def test_bad_input_gets_the_librarys_message_and_loses_nothing(visit, tiny_app, 
         with pytest.raises(InputError) as refusal:
             tiny_engine.steer(prompt, Settings(**{name: value}))
         fill(page, prompt, **{"top_k": 5, name: value})
-        page.get_by_role("textbox", name="Prompt").press("Enter")
-        expect(page.get_by_role("alert")).to_have_text(str(refusal.value))
+        page.get_by_role("textbox", name="Prompt", exact=True).press("Enter")
+        expect(problem(page)).to_have_text(in_form_words(str(refusal.value)))
+        expect(problem(page)).not_to_contain_text("_")
         expect(page.locator(f".dx-settings [name={name}]")).to_have_value(str(value))
         assert stories(page) == before
