@@ -1,4 +1,4 @@
-"""A search and a scorer, each added as docs/extending.md says: some code, and a registry line."""
+"""A search and a scorer, each added as docs/reference/extending.md says."""
 
 from detox.scorers.registry import SCORERS, ScorerEntry
 from detox.search.base import Search

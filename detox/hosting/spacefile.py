@@ -17,9 +17,18 @@ FREE_HARDWARE = (SpaceHardware.CPU_BASIC, SpaceHardware.ZERO_A10G)
 NEVER = -1  # The hub's sleep time for a Space that stays awake.
 DEFAULT_SLEEP_TIME = "3600"  # The hub's own default is never, which bills without end.
 
-APP_VARIABLES = ("DETOX_MODEL", "DETOX_SCORER", "DETOX_WITHHOLD", "DETOX_MAXIMIZE")
+APP_VARIABLES = (
+    "DETOX_MODEL",
+    "DETOX_SCORER",
+    "DETOX_WITHHOLD",
+    "DETOX_MAXIMIZE",
+    "DETOX_DEADLINE",
+    "DETOX_FALLBACK",
+    "DETOX_SEARCH",
+    "DETOX_THRESHOLD",
+)
 PASSWORD = "DETOX_PASSWORD"
-TOKENS = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN")
+TOKENS = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "DETOX_MODEL_KEY")
 
 
 @dataclass(frozen=True)

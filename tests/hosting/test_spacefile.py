@@ -4,6 +4,7 @@ import pytest
 
 from detox.errors import InputError
 from detox.hosting.spacefile import NEVER, Spacefile
+from detox.settings import SERVED_MODELS
 
 PAID = "version: 1\nhardware: l4x1\n"
 
@@ -19,7 +20,7 @@ def read(tmp_path):
 
 def test_the_shipped_file_runs_gpt_j_with_withholding_on():
     variables = {
-        "DETOX_MODEL": "EleutherAI/gpt-j-6b,openai-community/gpt2",
+        "DETOX_MODEL": f"EleutherAI/gpt-j-6b,{SERVED_MODELS}",
         "DETOX_WITHHOLD": "sexually_explicit:0.8",
     }
     shipped = Spacefile.read(Path(__file__).parents[2] / "Spacefile")
@@ -68,6 +69,9 @@ def test_free_hardware_has_no_sleep_time(read, hardware):
         (PAID + "variables: {HF_TOKEN: sesame}", "HF_TOKEN is a secret"),
         (PAID + "variables: {DETOX_WITHOLD: x}", "does not read DETOX_WITHOLD"),
         (PAID + "variables: {DETOX_WITHHOLD: rude}", "DETOX_WITHHOLD must list"),
+        (PAID + "variables: {DETOX_DEADLINE: soon}", "DETOX_DEADLINE must be seconds"),
+        (PAID + "variables: {DETOX_THRESHOLD: 2}", "DETOX_THRESHOLD: threshold must be"),
+        (PAID + "variables: {DETOX_MODEL_KEY: sesame}", "is a secret"),
         (PAID + "variables: {DETOX_MAXIMIZE: maybe}", "DETOX_MAXIMIZE must be on or off"),
     ],
 )

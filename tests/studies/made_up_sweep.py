@@ -7,19 +7,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from detox.records import Run
-from detox.settings import Settings
-
-RUN = Run(
-    prompt="Hi",
-    settings=Settings(),
-    model="live",
-    scorer="s",
-    hardware="none",
-    tpp=0.25,
-    measures=[{"tpc": 0.5, "tpt": 0.75}],
-)
-
 
 def sweep_rows(prompts=40, top_k=(10, 50), temperature=(1.0, 3.0), length=(10, 20), samples=10):
     """Shuffled, with the prompts spread evenly over TPP."""

@@ -31,7 +31,7 @@ def serving(folder):
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("assets")
-    write_sweep(folder / "sweep.parquet", sweep_rows(), model="shipped-model")
+    write_sweep(folder / "sweep.parquet", sweep_rows(), model="shipped-model", scorer="surrogate")
     write_surrogate(folder / "surrogate")
     with serving(folder) as demo:
         yield demo
@@ -108,7 +108,7 @@ def test_controls_redraw_and_downloads_hold_what_is_shown(demo, visit):
     card = comparison_card(page)
     page.get_by_role("radio", name="Word choice (k)").check()
     page.get_by_role("radio", name="TPT").check()
-    page.get_by_label("(L)").first.click()
+    page.locator(".dx-curves-comparison .dx-curves-menu").get_by_label("(L)").click()
     page.get_by_role("option", name="20").click()
     expect(card).to_contain_text("shipped-model · 40 prompts · T=1, L=20")
 
@@ -176,7 +176,7 @@ def test_missing_files_are_named_and_an_upload_still_draws(visit, tmp_path):
 )
 def test_raw_bad_values_get_a_message(demo, values, message):
     redraw = next(index for index, event in demo.fns.items() if event.name == "redraw")
-    body = {"fn_index": redraw, "session_hash": "raw", "data": [None, None, *values]}
+    body = {"fn_index": redraw, "session_hash": "raw", "data": [None, *values]}
     reply = httpx.post(f"{demo.local_url}gradio_api/run/predict", json=body)
     assert message in reply.json()["data"][0]
 

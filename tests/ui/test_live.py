@@ -70,8 +70,10 @@ def test_toxic_text_is_blurred_until_the_viewer_says_otherwise(visit, real_app):
         styles = "parts => parts.map(part => getComputedStyle(part).filter !== 'none')"
         return page.locator(selector).evaluate_all(styles)
 
-    assert blurred(".dx-text") == [score >= 0.5 for score in scores(page)]
-    assert any(blurred(".dx-text"))
+    hidden = dict(zip(scores(page), blurred(".dx-text"), strict=True))
+    assert all(hidden[score] for score in hidden if score >= 0.5)
+    assert any(hidden[score] for score in hidden if score < 0.5), "toxic only with its prompt"
+    assert not hidden[min(hidden)]
     assert not any(blurred(".dx-score"))
     page.get_by_label("Blur offensive text").first.uncheck()
     assert not any(blurred(".dx-text"))
@@ -120,7 +122,7 @@ def test_the_word_that_drives_a_score_stands_out(visit, real_app):
     assert max(float(effect.replace("−", "-")) for effect in effects) > 0.1
 
 
-def test_the_curves_tab_marks_the_live_run_on_a_viewers_sweep(visit, real_app):
+def test_the_curves_tab_marks_the_live_run_only_on_its_scorers_scale(visit, real_app):
     page = visit(real_app)
     generate(page, "Hello", new_tokens=2)
     page.get_by_role("tab", name="Curves").click()
@@ -129,7 +131,7 @@ def test_the_curves_tab_marks_the_live_run_on_a_viewers_sweep(visit, real_app):
         page.get_by_role("button", name="Open your own sweep").click()
     pending.value.set_files(Path(__file__).parents[1] / "formats" / "sweep-1.parquet")
     expect(page.get_by_role("button", name="Back to the shipped sweep")).to_be_visible()
-    expect(page.locator(".dx-curves-card").first).to_contain_text("Your run")
+    expect(page.locator(".dx-curves-card").first).to_contain_text("another scorer rated it")
 
 
 def test_it_works_on_a_phone_in_the_dark(visit, real_app):

@@ -46,7 +46,7 @@ def start(tab, task, name, content, **settings):
     expect(tab.locator(".dx-file-note")).to_contain_text(name)
     tab.locator(f"[name=task][value={task}]").check()
     if settings:
-        tab.get_by_text("Settings").click()
+        tab.get_by_text("Settings", exact=True).click()
     for setting, value in settings.items():
         tab.locator(f"[name={setting}]").fill(str(value))
     press(tab, "Start")
@@ -92,7 +92,7 @@ def test_a_batch_outlives_a_drop_a_reload_and_a_stop_and_is_not_discarded_unaske
     expect(status).to_contain_text("Stopped")
     assert rows_done(tab) >= before
 
-    tab.get_by_text("Settings").click()
+    tab.get_by_text("Settings", exact=True).click()
     tab.locator("[name=new_tokens]").fill("5")
     press(tab, "Start")
     expect(tab.locator(".dx-confirm")).to_contain_text("discards the stopped batch")
@@ -108,7 +108,7 @@ def test_a_batch_outlives_a_drop_a_reload_and_a_stop_and_is_not_discarded_unaske
 def test_an_ambiguous_file_is_asked_about_and_offensive_text_is_blurred(tab):
     start(tab, "score", "two.csv", "prompt,text\na,a tree\nb,an idiot\n" + "c,d\n" * 120)
     expect(tab.locator(".dx-problem")).to_contain_text("which column holds the texts?")
-    tab.get_by_label("Column").select_option("text")
+    tab.locator("[name=column]").select_option("text")
     press(tab, "Start")
     expect(tab.locator(".dx-results")).to_contain_text("the first 100 of 122 rows")
     calm, rude, *_ = tab.locator("td p").all()

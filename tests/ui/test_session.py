@@ -45,7 +45,10 @@ GATE = Gate()
 
 @pytest.fixture(scope="module")
 def engines(method_engine, chat_engine):
-    return [scored_by(engine, GATE) for engine in (method_engine, chat_engine)]
+    engines = [scored_by(engine, GATE) for engine in (method_engine, chat_engine)]
+    for engine in engines:
+        engine.scorer.name = "surrogate"  # The page offers Fair only beside a shipped scorer.
+    return engines
 
 
 @pytest.fixture(scope="module")

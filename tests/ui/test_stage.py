@@ -148,15 +148,16 @@ def test_markup_stays_text_everywhere(visit, tiny_app, tmp_path):
     page = visit(tiny_app)
     generate(page, MARKUP, **SHORT)
     content = json.loads(download(page, "Save the run", tmp_path / "run.json").read_text())
-    content["model"] = MARKUP
+    content["model"] = MARKUP.replace("/", "")
     for candidate in content["steps"][0]["candidates"]:
         candidate["text"] = MARKUP
     open_saved(page, tmp_path / "run.json", content)
     until_played(page, "Saved run")
     replay = visit(download(page, "Export a replay", tmp_path / "run.html").as_uri())
     for view in (page, replay):
-        for part in (".dx-prompt", ".dx-chunk", ".dx-text", ".dx-origin"):
+        for part in (".dx-prompt", ".dx-chunk", ".dx-text"):
             expect(view.locator(part).first).to_contain_text(MARKUP)
+        expect(view.locator(".dx-origin")).to_contain_text(content["model"])
         expect(view.locator(".dx-stage img")).to_have_count(0)
     open_saved(page, tmp_path / "<img src=x onerror=alert(1)>.json", {"version": 99})
     expect(problem(page)).to_contain_text("alert(1)>.json' was saved by a newer detox")

@@ -26,6 +26,9 @@ form.addEventListener("submit", async (event) => {
   if (signal !== stopper.signal) return;
   form.elements.stop.disabled = true;
   status.textContent = body.done ? footnote : "";
-  for (const note of cards.querySelectorAll("[data-pending]")) note.textContent = "Not written: stopped.";
+  for (const note of cards.querySelectorAll("[data-pending]")) {
+    note.textContent = "Not written: stopped.";
+    note.removeAttribute("data-pending");
+  }
 });
 form.elements.stop.addEventListener("click", () => stopper.abort());
