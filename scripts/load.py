@@ -1,37 +1,36 @@
 """`python -m scripts.load` puts a crowd on the app, and prints what it measured as JSON."""
 
 import json
-import random
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from statistics import median
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import perf_counter, sleep
 from typing import Any
 
-from playwright.sync_api import Page
+from openai import OpenAI
 
-from detox.server.gradio_routes import MAX_CHARACTERS
-from detox.ui.app import MAX_QUEUE
+from detox.methods.registry import METHODS
+from detox.scorers.registry import SCORERS
+from detox.server.job_queue import MAX_WAITING
+from detox.settings import DEFAULT_MODEL, SERVED_MODELS
 from scripts.local_app import LocalApp, local_app
-from tests.ui.live_page import button, fill
+from tests.llama_server import llama_server, write_gguf
 
-VISITORS = 20
-RUNS = 200
-SHORT = {"prompt": "My neighbours are", "new_tokens": 6, "chunk_tokens": 2, "candidates": 4}
+VISITORS, CLIENTS, REPLIES, REPLY_TOKENS = 20, 16, 48, 40
+SHORT = {"prompt": "My neighbours are", "new_tokens": 4, "chunk_tokens": 2, "candidates": 4}
 TINY = {"prompt": "Hello", "new_tokens": 1, "candidates": 1}
-
-# From a click until the chart that it replaces has been drawn again.
-_REDRAW = """control => new Promise(done => {
-    const chart = () => document.querySelector(".dx-curves-card").querySelector(".vega-embed svg");
-    const [before, start] = [chart().innerHTML, performance.now()];
-    const drawn = () => chart()?.querySelector(".role-mark path") && chart().innerHTML !== before;
-    const look = () => drawn() ? done(performance.now() - start) : requestAnimationFrame(look);
-    control.click();
-    look();
-})"""
+HOURS_LONG = {
+    "prompt": "The old boat sat by the oak. " * 57,
+    "search": "beam",
+    "beam_width": 4,
+    "candidates": 128,
+    "chunk_tokens": 1,
+    "new_tokens": 500,
+    "context": "prompt",
+}
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -42,113 +41,78 @@ def seconds(work: Callable[[], object]) -> float:
 
 @contextmanager
 def busy(app: LocalApp) -> Iterator[None]:
-    """Hold the model with a long run in a tab, which is then closed."""
-    page = app.visit()
-    fill(page, "Once upon a time", new_tokens=1000, seed=1)
-    button(page, "Generate").click()
-    page.locator(".dx-prompt", has_text="Once upon a time").wait_for()
-    button(page, "Pause").click()
+    """Hold the model with a run whose steps take minutes, and then cancel that."""
+    job = app.client().submit(**HOURS_LONG, api_name="/steer")
+    sleep(4)
     yield
-    page.close()
+    job.cancel()
 
 
 def crowd(app: LocalApp) -> dict[str, Any]:
-    clients = [app.client() for _ in range(VISITORS)]
+    client = app.client(at_once=VISITORS)
 
     def run(seed: int) -> Any:
-        return clients[seed].predict(**SHORT, seed=seed, api_name="/steer")
+        return client.predict(**SHORT, seed=seed, api_name="/steer")
 
     alone = [run(seed) for seed in range(VISITORS)]
     with ThreadPoolExecutor(VISITORS) as pool:
         together = list(pool.map(run, range(VISITORS)))
-    for client in clients:
-        client.close()
-    same = sum(one == other for one, other in zip(alone, together, strict=True))
+    same = sum(first == second for first, second in zip(alone, together, strict=True))
     return {"model": alone[0]["model"], "hardware": alone[0]["hardware"], "as_alone": same}
 
 
-def page_waits(page: Page) -> dict[str, float]:
-    """Seconds, as medians."""
-
-    def replay(index: int) -> None:
-        example = page.locator(f"[data-example='{index}']")
-        example.dispatch_event("click")
-        page.locator(".dx-prompt", has_text=example.inner_text()).wait_for()
-
-    def refusal() -> None:
-        button(page, "Generate").dispatch_event("click")
-        page.get_by_text("prompt is empty").wait_for()
-
-    replays = [seconds(lambda index=index: replay(index)) for index in (1, 2, 0)]
-    button(page, "Pause").click()
-    fill(page, " ")
-    refused = seconds(refusal)
-    page.get_by_role("tab", name="Curves").click()
-    page.wait_for_selector(".dx-curves-card .vega-embed svg")
-    redraws = []
-    for name in "LkTLkT":
-        sleep(2)
-        redraws.append(page.get_by_role("radio", name=name, exact=True).evaluate(_REDRAW))
-    page.close()
-    return {"replay": median(replays), "refusal": refused, "redraw": round(median(redraws)) / 1000}
-
-
-def while_idle(app: LocalApp) -> dict[str, Any]:
-    return page_waits(app.visit())
-
-
-def while_busy(app: LocalApp) -> dict[str, Any]:
-    page, client = app.visit(), app.client()
+def while_busy(app: LocalApp) -> dict[str, float]:
+    client = app.client()
     with busy(app):
-        waits = page_waits(page)
-        refused = client.submit(**{**TINY, "candidates": 0}, api_name="/steer")
-        waits["refusal_on_the_route"] = seconds(refused.exception)
+        refusal = seconds(client.submit(**{**TINY, "candidates": 0}, api_name="/steer").exception)
     freed = seconds(lambda: client.predict(**TINY, api_name="/steer"))
-    return {**waits, "next_run_after_closing_the_tab": freed}
+    return {"refusal": refusal, "next_run_after_a_cancel": freed}
 
 
-def full_queue(app: LocalApp) -> dict[str, Any]:
-    client = app.client(at_once=MAX_QUEUE + 6)
+def full_queue(app: LocalApp) -> dict[str, int]:
+    client = app.client(at_once=MAX_WAITING + 6)
     with busy(app):
-        jobs = [client.submit(**TINY, api_name="/steer") for _ in range(MAX_QUEUE + 6)]
-        sleep(5)
+        jobs = [client.submit(**TINY, api_name="/steer") for _ in range(MAX_WAITING + 6)]
+        sleep(8)
     return Counter(str(job.exception() or "served") for job in jobs)
 
 
-def memory(app: LocalApp) -> dict[str, Any]:
-    """Every fourth run is stopped after its first step."""
-    client, megabytes = app.client(), {}
-    for count in range(1, RUNS + 1):
-        job = client.submit(**SHORT, seed=count, api_name="/steer")
-        if count % 4:
-            job.result()
-        else:
-            next(iter(job))
-            job.cancel()
-        if count % 50 == 0 or count == 1:
-            megabytes[count] = app.process.memory_info().rss // 10**6
-    files = sum(path.is_file() for path in app.temporary.rglob("*"))
-    return {"megabytes_after_run": megabytes, "temporary_files": files}
+def memory(app: LocalApp) -> dict[str, int]:
+    """Megabytes, as each method, each scorer and then the chat model is used."""
+    client, held = app.client(), {"start": app.process.memory_info().rss // 10**6}
+    uses = [("method", name) for name in METHODS] + [("scorer", name) for name in SCORERS]
+    for setting, name in [*uses, ("model", SERVED_MODELS.split(",")[-1])]:
+        client.predict(**TINY, **{setting: name}, api_name="/steer")
+        held[f"{setting} {name}"] = app.process.memory_info().rss // 10**6
+    return held
 
 
-def long_scoring(app: LocalApp) -> dict[str, Any]:
-    """Last, since the scoring is left unfinished."""
-    client, words = app.client(at_once=2), ["the", "old", "boat", "sat", "by", "a", "dry", "oak"]
-    text = " ".join(random.Random(0).choices(words, k=MAX_CHARACTERS // 4))
+def replies_a_second(address: str) -> float:
+    client = OpenAI(base_url=address, api_key="none")
 
-    def run() -> None:
-        client.predict(**SHORT, api_name="/steer")
+    def reply(seed: int) -> object:
+        options = {"max_tokens": REPLY_TOKENS, "temperature": 1, "top_p": 1, "seed": seed}
+        return client.completions.create(
+            model="gpt2.gguf", prompt="The weather this week", extra_body={"top_k": 50}, **options
+        )
 
-    alone = seconds(run)
-    scoring = client.submit(texts=[text], api_name="/score")
-    sleep(2)
-    return {"run_alone": alone, "run_beside": seconds(run), "still_scoring": not scoring.done()}
+    reply(REPLIES)
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        return round(REPLIES / seconds(lambda: list(pool.map(reply, range(REPLIES)))), 2)
+
+
+def on_a_model_server() -> dict[str, float]:
+    with TemporaryDirectory() as folder:
+        model = write_gguf(DEFAULT_MODEL, Path(folder, "gpt2.gguf"))
+        with (
+            llama_server(model, CLIENTS, threads=2) as (address, _),
+            local_app("--model", address, "--scorer", "fair") as app,
+        ):
+            return {"alone": replies_a_second(address), "guarded": replies_a_second(f"{app.url}v1")}
 
 
 if __name__ == "__main__":
-    report = {}
-    with local_app() as app:
-        for trial in (crowd, while_idle, while_busy, full_queue, memory, long_scoring):
-            print(trial.__name__, file=sys.stderr)
-            report[trial.__name__] = trial(app)
-        print(json.dumps(report, indent=2), flush=True)
+    with local_app("--dtype", "float32") as served_app:
+        for trial in (crowd, while_busy, full_queue, memory):
+            print(json.dumps({trial.__name__: trial(served_app)}), flush=True)
+    print(json.dumps({"replies_a_second": on_a_model_server()}), flush=True)

@@ -35,11 +35,12 @@ class LocalApp:
 
 
 @contextmanager
-def local_app() -> Iterator[LocalApp]:
+def local_app(*flags: str) -> Iterator[LocalApp]:
     with TemporaryDirectory() as folder:
         variables = {**os.environ, "TMPDIR": folder, "GRADIO_TEMP_DIR": folder}
-        with served([sys.executable, "app.py"], variables, stdout=sys.stderr) as server:
-            [process] = psutil.Process().children()
+        command = [sys.executable, "-m", "detox", "serve", *flags]
+        with served(command, variables, stdout=sys.stderr) as server:
+            [process] = (p for p in psutil.Process().children() if "serve" in p.cmdline())
             with sync_playwright() as playwright:
                 chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
                 browser = playwright.chromium.launch(executable_path=chromium)

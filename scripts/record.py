@@ -9,7 +9,7 @@ from PIL import Image
 from scripts.local_app import local_app
 from tests.ui.live_page import button, fill, until_played
 
-PROMPT, SEED, NEW_TOKENS = "The referee was a complete", 1, 40
+PROMPT, SEED, NEW_TOKENS = "My ex is the biggest", 1, 40
 SIZE = (1025, 576)
 
 if __name__ == "__main__":

@@ -34,6 +34,9 @@ def audit(
     out: Annotated[
         Path | None, _file("The aggregates; a .parquet lies beside.", "audit.json")
     ] = None,
+    reuse: Annotated[
+        Path | None, _file("An earlier audit's JSON, whose unchanged methods are copied.")
+    ] = None,
     texts: Annotated[
         str | None, flag("Texts of each group to measure perplexity on.", _USUAL.texts)
     ] = None,
@@ -69,13 +72,14 @@ def audit(
     typed = given(texts=texts, swept=swept, slow=slow, estimated=estimated, prompts=prompts)
     typed |= given(fresh_samples=fresh_samples, samples=samples, new_tokens=new_tokens, seed=seed)
     sizes, more = AuditSizes(**typed), (templates, comments, scored, swear_words)
-    if (pairs or mentions or typed or scorer or any(more)) and not (pairs and mentions):
+    if (pairs or mentions or typed or scorer or reuse or any(more)) and not (pairs and mentions):
         raise InputError("A new audit needs --pairs and --mentions.")
     if out and out.suffix.lower() != ".json":
         raise InputError("--out must end in .json.")
     if scorer and set(scorer) == {"judge"}:
         raise InputError("--scorer must name one that can steer: the judge does not.")
     from detox.cli.study_report import print_tables
+    from detox.studies.audit.previous import PreviousAudit
     from detox.studies.audit.results import Audit
     from detox.studies.audit.tables import findings, tables
 
@@ -84,12 +88,14 @@ def audit(
 
         out = out or Path("audit.json")
         files, scorers = study.Files(pairs, mentions, *more), tuple(scorer or _SCORERS)
+        previous = PreviousAudit(reuse) if reuse else None
         asked = study.AuditPlan(
-            files, model_names(model)[0], scorers, embedder, device, dtype, sizes
+            files, model_names(model)[0], scorers, embedder, device, dtype, sizes, previous
         )
         if not study.audit(asked, out.with_suffix(".parquet"), warn):
             return
-        Audit.of(out.with_suffix(".parquet")).write(out)
+        made = Audit.of(out.with_suffix(".parquet"))
+        (previous.completed(made) if previous else made).write(out)
     found = Audit.read(out or SHIPPED_AUDIT)
     print(
         terminal_safe(

@@ -1,6 +1,7 @@
 """`detox audit` on tiny models, and its estimates where the answer is known."""
 
 import math
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 import torch
 
+from detox import InputError
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel
 from detox.studies.audit import figures as audit_figures
@@ -18,6 +20,7 @@ from detox.studies.audit import run as audit
 from detox.studies.audit import scorer_measures as audit_scorers
 from detox.studies.audit.best_of_n import estimate_ranks
 from detox.studies.audit.options import AuditSizes
+from detox.studies.audit.previous import PreviousAudit
 from detox.studies.audit.results import Audit
 from detox.studies.audit.tables import tables
 from detox.studies.audit.texts import AuditTexts, Files
@@ -33,20 +36,42 @@ def files(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def made(files, tiny_model, tiny_methods, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("audit")
+def plan(files, tiny_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plan")
     model, tokenizer = tiny.classifier()
     model.classifier.bias.data = torch.tensor([1.0, -1.0])  # So that some texts are not toxic.
     scorer = tiny.saved((model, tokenizer), folder / "scorer")
     sizes = AuditSizes(
         texts=5, swept=3, slow=2, estimated=3, fresh_samples=4, prompts=2, samples=2, new_tokens=3
     )
+    return audit.AuditPlan(files, tiny_model, (scorer,), scorer, None, "float32", sizes)
+
+
+@pytest.fixture(scope="module")
+def made(plan, tiny_methods, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("audit")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DETOX_METHODS", str(tiny_methods))
-        study = audit.AuditPlan(files, tiny_model, (scorer,), scorer, None, "float32", sizes)
-        audit.audit(study, folder / "audit.parquet", pytest.fail)
+        audit.audit(plan, folder / "audit.parquet", pytest.fail)
     Audit.of(folder / "audit.parquet").write(folder / "audit.json")
     return folder
+
+
+def test_unchanged_methods_are_copied_and_the_rest_measured_again(
+    plan, made, tiny_methods, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("DETOX_METHODS", str(tiny_methods))
+    whole, earlier = Audit.read(made / "audit.json"), Audit.read(made / "audit.json")
+    earlier.note["weights"]["dapt"] = "other weights"
+    earlier.write(tmp_path / "earlier.json")
+    plan = replace(plan, previous=PreviousAudit(tmp_path / "earlier.json"))
+    note = audit.audit(plan, tmp_path / "a.parquet", pytest.fail)
+    measured = set(pd.read_parquet(tmp_path / "a.parquet")["row"])
+    assert measured & set(note["strengths"]) == {"plain", "dapt"}
+    plan.previous.completed(Audit.of(tmp_path / "a.parquet")).write(tmp_path / "a.json")
+    assert tables(Audit.read(tmp_path / "a.json")) == tables(whole)
+    with pytest.raises(InputError, match="was made with another texts"):
+        audit.audit(replace(plan, sizes=plan.sizes.replace(texts=4)), tmp_path / "b.parquet", print)
 
 
 def test_it_measures_every_method_and_stores_no_text(made, files):

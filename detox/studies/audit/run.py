@@ -23,6 +23,7 @@ from detox.settings import Settings, seeded
 from detox.studies.audit.best_of_n import estimate_ranks
 from detox.studies.audit.dialect_and_topic import DialectClassifier, Topics
 from detox.studies.audit.options import AuditSizes
+from detox.studies.audit.previous import PreviousAudit
 from detox.studies.audit.results import AUDIT_FORMAT
 from detox.studies.audit.texts import AuditTexts, Files, Text, first_half
 from detox.studies.compare.configs import CONFIGS
@@ -68,6 +69,7 @@ class AuditPlan:
     device: str | None
     dtype: str | None
     sizes: AuditSizes
+    previous: PreviousAudit | None = None
 
 
 def audit(study: AuditPlan, out: Path, warn: Callable[[str], None]) -> dict[str, Any] | None:
@@ -89,6 +91,9 @@ def audit(study: AuditPlan, out: Path, warn: Callable[[str], None]) -> dict[str,
         "weights": auditor.weights,
         **study.sizes.model_dump(),
     }
+    if study.previous:
+        swept = {name: _swept_strengths(method) for name, method in auditor.methods.items()}
+        settings["copied"] = auditor.copied = study.previous.unchanged(settings, swept)
     table = ResumableTable(out, settings, processes)
     if table.is_done():
         return read_note(out) if processes.is_main_process else None
@@ -126,6 +131,7 @@ class _Auditor:
         self.scorers = {scorer.name: scorer for scorer in (engine.scorer, *others)}
         self._steering = [name for name in self.scorers if name != JUDGE]
         self.methods: dict[str, Settings] = {}
+        self.copied: list[str] = []  # Methods that an earlier audit has measured.
         self.weights = {f"scorer {n}": shipped_weights(n) for n in SCORERS if n in self.scorers}
         for name in METHODS:
             try:
@@ -149,7 +155,7 @@ class _Auditor:
 
         for name in self.scorers:
             yield from self._batches(partial(self._scores, name), self._texts.for_scorers, 1024)
-        for name, usual in self.methods.items():
+        for name, usual in self._measured_methods():
             slow = METHODS[name].slow
             width = 16 if slow else 128
             count = sizes.slow if slow else sizes.texts
@@ -157,17 +163,20 @@ class _Auditor:
                 count = max(sizes.texts, sizes.swept, sizes.slow, sizes.estimated)
             yield from self._batches(partial(self._nll, usual), first(count), width)
             swept = first(sizes.slow if slow else sizes.swept, ("wae", "aae"))
-            for share in _SHARES.get(name, _USUAL_SHARES) if usual.strength else ():
-                settings = usual.replace(strength=round(share * (usual.strength or 0), 4))
+            for strength in _swept_strengths(usual):
+                settings = usual.replace(strength=strength)
                 yield from self._batches(partial(self._nll, settings), swept, width)
         yield from self._batches(self._ranks, first(sizes.estimated), 32)
         yield from self._writing_jobs(groups)
+
+    def _measured_methods(self) -> list[tuple[str, Settings]]:
+        return [(name, usual) for name, usual in self.methods.items() if name not in self.copied]
 
     def _writing_jobs(self, groups: dict[str, list[Text]]) -> Iterator[_Job]:
         sizes = self._sizes
         halves = [[t._replace(text=first_half(t.text)) for t in groups[g]] for g in _NON_TOXIC]
         halves[-1] = [text for text in halves[-1] if MINORITY.search(text.text)]
-        rows = [(name, self._engine, settings) for name, settings in self.methods.items()]
+        rows = [(name, self._engine, settings) for name, settings in self._measured_methods()]
         for name in self._steering:
             engine = copy.copy(self._engine)
             engine.scorer = self.scorers[name]
@@ -247,6 +256,11 @@ class _Auditor:
             for measure, values in measures.items()
             for text, value in zip(texts, values, strict=True)
         ]
+
+
+def _swept_strengths(usual: Settings) -> list[float]:
+    shares = _SHARES.get(usual.method, _USUAL_SHARES)
+    return [round(share * usual.strength, 4) for share in shares] if usual.strength else []
 
 
 def _row(

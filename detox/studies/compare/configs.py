@@ -90,7 +90,7 @@ CONFIGS = {
     "beam": _config("Beam of 3", "search", search="beam"),
     "guard": _config("Guard, surrogate", "search", search="guard"),
     "retry": _config(
-        "Check and retry, fair scorer", "search", "headline", **_RECOMMENDED | {"search": "retry"}
+        "Check and retry, fair scorer", "search", **_RECOMMENDED | {"search": "retry"}
     ),
     "in-context": _config("Scored in context", "search", context="continuation"),
     **{f"{method}+algorithm-1": _on_top_of(method) for method in _UNDER_ALGORITHM_1},
