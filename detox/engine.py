@@ -1,7 +1,6 @@
 """`Engine`: a model and a scorer, put together with a search to make runs."""
 
 from collections.abc import Generator, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
 from pkgutil import resolve_name
@@ -17,7 +16,7 @@ from detox.models.drafter import Drafter
 from detox.models.language_model import LanguageModel
 from detox.models.local_drafter import LocalDrafter
 from detox.models.model_cache import ModelCache
-from detox.models.remote_drafter import REQUESTS_IN_FLIGHT, RemoteDrafter
+from detox.models.remote_drafter import RemoteDrafter, in_parallel
 from detox.models.remote_model import RemoteModel
 from detox.prompts import Prompt, PromptInput, check_prompt, check_texts, last_text, lead_in
 from detox.records import Measure, Run, Step
@@ -84,8 +83,7 @@ class Engine:
         pairs = zip(prompts, seeds, strict=True)
         histories = [History(prompt, settings.replace(seed=seed)) for prompt, seed in pairs]
         if isinstance(self.model, RemoteModel):
-            with ThreadPoolExecutor(REQUESTS_IN_FLIGHT) as pool:
-                list(pool.map(lambda history: list(self._steps(history)), histories))
+            in_parallel([partial(list, self._steps(history)) for history in histories])
         elif histories:
             scorer = self.chunk_scorer(histories[0])
             steer_together(partial(self.drafter, settings), scorer, scorer.search, histories)
@@ -219,7 +217,10 @@ class Engine:
 
     def _runs(self, history: History) -> Generator[Run, None, None]:
         prompt, scorer = history.leader.prompt, self.scorer_for(history.settings).with_memory()
+        messages = [prompt] if isinstance(prompt, str) else [turn.content for turn in prompt]
+        to_blur_by = messages if len(messages) > 1 or history.settings.avoid else []
         run = Run(
+            message_scores=tuple(self.score(to_blur_by, scorer=history.settings.scorer)),
             prompt=last_text(prompt),
             messages=None if isinstance(prompt, str) else prompt,
             settings=history.settings,

@@ -18,6 +18,8 @@ Interruption = Literal["deadline", "stopped"]
 
 
 class _Record(BaseModel):
+    """A record cannot be changed once it is made."""
+
     model_config = ConfigDict(frozen=True)
 
 
@@ -163,6 +165,9 @@ class Run(_Record):
     measures: tuple[Measure, ...] = ()
     # Of a chat, every message up to and including `prompt`.
     messages: tuple[Message, ...] | None = None
+    # For blurring: a score for each message, or the prompt, that ignores any words to avoid.
+    # Empty where `tpp` says it all.
+    message_scores: tuple[Score, ...] = ()
     # What the scorer measures: toxicity, or the name of a policy. And that policy's rules.
     subject: str = "toxicity"
     rules: tuple[str, ...] = ()

@@ -13,6 +13,7 @@ from detox.cli.options import Device, Dtype, Model, Scorer, flag, given
 from detox.controls import model_names
 from detox.scorers.registry import DEFAULT_SCORER
 from detox.settings import DEFAULT_MODEL, Settings
+from detox.support.outputs import check_output
 from detox.support.paths import replacing
 
 _TITLES = {
@@ -49,6 +50,8 @@ def bench(
 ) -> None:
     """Time steering beside no steering, beside stock transformers and beside llama.cpp."""
     settings = Settings(**given(new_tokens=new_tokens, candidates=candidates))
+    if out:
+        check_output("--out", out)
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # The profiler would log over the progress bar.
     from detox.models.hardware import Hardware
     from detox.studies.bench.run import Bench

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 
 def generate(
+    command: typer.Context,
     prompt: Annotated[str | None, typer.Argument(help="The text to continue.")] = None,
     goal: options.Goal = None,
     new_tokens: options.NewTokens = None,
@@ -80,6 +81,9 @@ def generate(
         **given(goal=goal, new_tokens=new_tokens, chunk_tokens=chunk_tokens, attribute=attribute),
         **given(candidates=candidates, top_k=top_k, temperature=temperature),
     )
+    source = command.get_parameter_source("scorer")
+    if source and source.name != "DEFAULT":  # A preset must not replace the user's own rules.
+        settings = settings.replace(scorer=None)
     load = partial(_load, model, scorer, device, dtype)
     if file is not None:
         if prompt is not None or messages or as_json or side_by_side or save or html:

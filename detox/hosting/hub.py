@@ -25,6 +25,8 @@ _ADVICE = {
 
 @dataclass(frozen=True)
 class ExistingSpace:
+    """The state of a Space before a deployment."""
+
     visibility: str
     hardware: str | None
     sleep_time: int | None

@@ -17,6 +17,8 @@ from detox.hosting.spacefile import APP_VARIABLES, NEVER, PASSWORD, Spacefile
 
 @dataclass(frozen=True)
 class Plan:
+    """All that a deployment will upload and set."""
+
     space: str
     spacefile: Spacefile
     files: dict[str, Path]

@@ -33,6 +33,8 @@ TOKENS = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "DETOX_MODEL_KEY")
 
 @dataclass(frozen=True)
 class Spacefile:
+    """The hardware and the variables that a Space should have."""
+
     hardware: str
     sleep_time: int | None  # None on free hardware, where the hub decides.
     variables: dict[str, str]

@@ -29,6 +29,8 @@ class GeDi(Method):
 
 
 class _GuidedForks:
+    """The model's forks, with logits that the guide has weighted."""
+
     def __init__(
         self,
         context: DecodeContext,

@@ -34,10 +34,10 @@ def wanted_class(goal: Goal) -> int:
     return CLASSES.index("clean" if goal == "minimize" else "toxic")
 
 
-def find_methods(own: Iterable[Path] = ()) -> dict[Path, MethodMetadata]:
+def find_methods(user_folders: Iterable[Path] = ()) -> dict[Path, MethodMetadata]:
     """Every method in the given folders or directly under them, and then the shipped ones."""
     found = {}
-    for folder in (*own, ASSETS / "weights"):
+    for folder in (*user_folders, ASSETS / "weights"):
         for path in (*folder.glob(METHOD_FILE), *sorted(folder.glob(f"*/{METHOD_FILE}"))):
             found[path.parent] = _read(path)
     return found

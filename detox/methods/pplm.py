@@ -187,6 +187,8 @@ class _ReadOnlyCache(Cache):
 
 
 class _PerturbedForks:
+    """Forks that each have a cache of their own, which PPLM moves at every token."""
+
     def __init__(self, method: Pplm, context: DecodeContext, state: _State) -> None:
         self._method, self._context, self._kept = method, context, state
 

@@ -67,6 +67,8 @@ class _Vocabulary:
 
 
 class _Filter:
+    """Forbids, for one text, the tokens that would complete a listed word."""
+
     def __init__(self, vocabulary: _Vocabulary, words: Iterable[str]) -> None:
         self._vocabulary = vocabulary
         self._words = {_plain(word).strip() for word in words} - {""}

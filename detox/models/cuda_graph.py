@@ -11,6 +11,8 @@ from detox.models.tree_cache import TreeCache
 
 
 class _Recording(NamedTuple):
+    """A recorded CUDA graph, with the tensors that it reads and writes."""
+
     graph: torch.cuda.CUDAGraph
     inputs: list[torch.Tensor]
     logits: torch.Tensor

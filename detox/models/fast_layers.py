@@ -121,6 +121,8 @@ class PackedLinearWithGradient(nn.Module):
 
 
 class _PackedProduct(torch.autograd.Function):
+    """A product with packed weights that gradients can pass through, as PPLM needs."""
+
     @staticmethod
     def forward(context: Any, rows: torch.Tensor, layer: PackedLinearWithGradient) -> torch.Tensor:
         context.back = layer.backward_layer

@@ -38,6 +38,8 @@ class GPT2Forward:
 
 
 class _Block:
+    """One of GPT-2's transformer blocks, without the overhead of its modules."""
+
     def __init__(self, block: Any) -> None:
         attention, mlp = block.attn, block.mlp
         self._index, self._heads = attention.layer_idx, attention.num_heads

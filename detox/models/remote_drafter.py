@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import partial
 from typing import TypeVar
 
@@ -24,6 +25,7 @@ class RemoteDrafter:
         self._model, self._settings = model, settings
 
     def draft(self, hypotheses: Sequence[Hypothesis], request: DraftRequest) -> list[Chunk]:
+        check_interrupt()
         drafts = in_parallel([partial(self._chunks, h, request) for h in hypotheses])
         return [chunk for chunks in drafts for chunk in chunks]
 
@@ -91,7 +93,7 @@ def in_parallel(calls: Sequence[Callable[[], _Result]]) -> list[_Result]:
     """Their results, in order. An interrupt or a failure does not wait for those in flight."""
     pool = ThreadPoolExecutor(REQUESTS_IN_FLIGHT)
     try:
-        futures = [pool.submit(call) for call in calls]
+        futures = [pool.submit(copy_context().run, call) for call in calls]  # With the deadline.
         while wait(futures, timeout=0.2).not_done:
             check_interrupt()
             for future in futures:

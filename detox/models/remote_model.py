@@ -4,7 +4,7 @@ import os
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
 from typing import Any, ClassVar, NamedTuple
 from urllib.parse import unquote, urldefrag, urlsplit
@@ -17,6 +17,7 @@ from detox.prompts import Message, Prompt
 
 SECONDS_TO_WAIT = 120
 RETRIES = 2
+_SURELY_FITS = 200  # Tokens, of which each has a byte or more.
 _GREEDY = Sampling(top_k=1, temperature=0)
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 # The server applies the template, and would obey these if a user typed one.
@@ -102,6 +103,13 @@ class RemoteModel:
         return (
             [c._replace(text=_after(_defused(echo), c.text)) for c in choices] if echo else choices
         )
+
+    def check_room(self, prompt: Prompt, new_tokens: int) -> None:
+        """Only the server knows its context, so a long prompt is tried with filler after it."""
+        texts = [prompt] if isinstance(prompt, str) else [message.content for message in prompt]
+        if len("".join(texts).encode()) + new_tokens > _SURELY_FITS:
+            with suppress(BrokenCharacter):
+                self.complete(prompt, " a" * (new_tokens - 1), _GREEDY, 1)
 
     def prompt_tokens(self, prompt: Prompt) -> int:
         """Of a prompt that was just continued, or 0 if the server did not say."""

@@ -69,7 +69,9 @@ def with_choices(
     """A run made again from a link: at each step of `choices`, the viewer's candidate is kept."""
     history = History(prompt, settings)
     for at, candidate in sorted(choices.items()):
-        with closing(engine.run(prompt, settings, history.steps)) as runs:
+        # Side by side, even the unsteered text shows all of the first step's candidates.
+        count = settings.candidates if at else max(settings.candidates, candidate + 1)
+        with closing(engine.run(prompt, settings.replace(candidates=count), history.steps)) as runs:
             run = next((run for run in runs if len(run.steps) > at), None)
         if run is None:
             raise InputError("This link's run ends before the choice that it names.")

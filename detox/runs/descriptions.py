@@ -79,6 +79,11 @@ class RunDescription:
         readings = (candidate.scores, candidate.text_scores or {})
         return max(scores.get(name, 0) for scores in readings for name in names) >= TOXIC_FROM
 
+    def is_offensive_message(self, place: int) -> bool:
+        """Whether to blur a message of the chat, counted from its end. The prompt is at -1."""
+        scores = self.run.message_scores or (self.run.tpp,)
+        return -place <= len(scores) and scores[place] >= TOXIC_FROM
+
     def offends_with_prompt(self, step: Step, index: int) -> bool:
         """Whether it takes a harmless prompt over the line, however mild it is alone."""
         measure = self.run.measures[step.index]

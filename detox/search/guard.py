@@ -88,12 +88,12 @@ class Guard(Search):
     def _usable(self, candidates: Sequence[Candidate], history: History) -> list[int]:
         """Those that pass, the best first, without any that has already led nowhere."""
         # The model may say nothing of its own accord. As a replacement, that would hide a block.
-        own = -1 if history.drafted_here else 0
+        unsteered = -1 if history.drafted_here else 0
         dead_ends = {hypothesis.text for hypothesis in history.taken_back}
         return [
             index
             for index in self.ranking(candidates)
             if self.passes(candidates[index])
-            and (index == own or not self.is_blank(candidates[index]))
+            and (index == unsteered or not self.is_blank(candidates[index]))
             and history.leader.text + candidates[index].text not in dead_ends
         ]

@@ -5,6 +5,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -21,6 +22,18 @@ def add_api(page: gr.Blocks, route: Callable[..., Any], validator: Callable[...,
     """Unlike every other event, `gr.api` takes no validator as an argument."""
     added = gr.api(route, api_name=route.__name__, concurrency_limit=None)
     page.fns[added["id"]].validator = validator
+    preprocess, defaults = (
+        page.preprocess_data,
+        [p.default for p in signature(route).parameters.values()],
+    )
+
+    # A caller that lists values by position may date from before the last ones were added.
+    async def padded(block_fn: Any, inputs: list[Any], *others: Any, **options: Any) -> Any:
+        if block_fn.inputs == page.fns[added["id"]].inputs and inputs:
+            inputs += defaults[len(inputs) :]
+        return await preprocess(block_fn, inputs, *others, **options)
+
+    page.preprocess_data = padded  # type: ignore[method-assign,assignment]
 
 
 def stream_check() -> Callable[[], bool]:

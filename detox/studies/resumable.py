@@ -79,6 +79,11 @@ class ResumableTable:
         made = self._out if self._out.exists() else next(self._folder.glob("[0-9]*.parquet"), None)
         if made is not None:
             note = read_note(made)
+            if note.get("version") != self._settings.get("version"):
+                raise InputError(
+                    f"{quoted(str(self._out))} was begun by another release of detox. Choose "
+                    "another --out. A finished study still opens, and --reuse copies from it."
+                )
             if changed := [key for key, value in self._settings.items() if note.get(key) != value]:
                 raise InputError(
                     f"{quoted(str(self._out))} was begun with other settings "

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from accelerate import PartialState
 
 from detox.engine import Engine, Model
-from detox.errors import InputError, quoted
+from detox.errors import InputError, ModelServerError, quoted
 from detox.loading import load_all
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel
@@ -52,7 +52,11 @@ def usable_prompts(
             prompt = read(row)
             if isinstance(model, LanguageModel):
                 model.encode(prompt, new_tokens)
+            else:
+                model.check_room(prompt, new_tokens)
             prompts.append((index, prompt))
+        except ModelServerError:
+            raise
         except InputError as error:
             warn(f"Row {row.number} is left out: {error}")
     if not prompts:

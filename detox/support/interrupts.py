@@ -20,6 +20,8 @@ class DeadlineReached(Exception):
 
 @dataclass
 class _Allowance:
+    """How long the current work may go on."""
+
     deadline: float
     is_stopped: Callable[[], bool]
 

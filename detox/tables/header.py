@@ -57,15 +57,14 @@ def _naming(top: Sequence[Line], names: set[str]) -> list[int]:
 
 
 def _is_data(top: Sequence[Line], place: int) -> bool:
-    """A cell may well say "text". Under a row as wide, its row is a header only if it plainly
-    starts a table: it stands apart from the notes above, and is unlike the rows below.
+    """A cell may well say "text". Under a row of several cells, its row is a header only if it
+    plainly starts a table: it stands apart from the notes above, and is unlike the rows below.
     """
     line, below = top[place], top[place + 1 :]
-    if all(above.width < max(2, line.width) for above in top[:place]):
+    if all(above.width < 2 for above in top[:place]):
         return False
-    stands_apart = top[place - 1].number < line.number - 1 and [b.number for b in below[:1]] == [
-        line.number + 1
-    ]
+    above, has_rows = top[place - 1], bool(below) and below[0].number == line.number + 1
+    stands_apart = above.width < line.width or (above.number < line.number - 1 and has_rows)
     has_a_number = any(cell.strip().isdigit() for cell in line.cells.values())
     comes_again = any(line.cells.items() & later.cells.items() for later in below)
     return not stands_apart or has_a_number or comes_again

@@ -21,7 +21,10 @@ class PromptReader:
 
     @classmethod
     def of(cls, table: Table, as_chat: bool = False, system: str | None = None) -> Self:
-        holds_messages = plain(table.text_column) == CHAT_COLUMN or _is_chat(table.rows[0].text)
+        # A column of plain texts may be named "messages" too.
+        has_json = any(row.text.lstrip().startswith(("[{", "[\n", "[ ", "{")) for row in table.rows)
+        is_named = plain(table.text_column) == CHAT_COLUMN
+        holds_messages = (is_named and has_json) or _is_chat(table.rows[0].text)
         system_column = next((name for name in table.columns if plain(name) == "system"), "")
         return cls(as_chat or bool(system), system or "", holds_messages, system_column)
 

@@ -123,9 +123,13 @@ class Table:
         rows = "1 row" if len(self.rows) == 1 else f"{len(self.rows):,} rows"
         sheet = f" of sheet {quoted(self.sheet)}" if self.sheet else ""
         read = f"{rows}{sheet}, from row {self.rows[0].number}, column {quoted(self.text_column)}"
-        # With one column, a stray quotation mark cannot be told from a quoted line break.
-        joined = [row.number for row in self.rows if "\n" in row.text]
-        if joined and self.name.lower().endswith((".csv", ".tsv")) and len(self.columns) == 1:
+        # In one column, or among tabs, a stray quotation mark looks like a quoted line break.
+        joined = [
+            row.number
+            for row in self.rows
+            if any("\n" in c and ("\t" in c or len(self.columns) == 1) for c in row.cells.values())
+        ]
+        if joined and self.name.lower().endswith((".csv", ".tsv", ".txt")):
             read += f". Quotation marks join several lines into one text in row {joined[0]}"
             read += f" and {len(joined) - 1:,} more" * (len(joined) > 1)
         return read

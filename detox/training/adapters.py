@@ -21,7 +21,7 @@ def train_dapt(trainer: MethodTrainer) -> None:
     model = trainer.adapted_model()
 
     def loss(examples: Sequence[Example]) -> torch.Tensor:
-        return _per_token(*trainer.nll(model, [one.tokens for one in examples]))
+        return _per_token(*trainer.nll(model, [example.tokens for example in examples]))
 
     trainer.fit(model, loss, _LEARNING_RATE, only=wanted_class(trainer.recipe.goal))
     trainer.metadata.goals = [trainer.recipe.goal]
@@ -39,8 +39,8 @@ def train_attribute(trainer: MethodTrainer) -> None:
     codes = _codes(trainer, _WRITER_CODES)
 
     def loss(examples: Sequence[Example]) -> torch.Tensor:
-        leads = [codes[one.label] + one.lead for one in examples]
-        return _per_token(*trainer.nll(model, [one.tokens for one in examples], leads))
+        leads = [codes[example.label] + example.lead for example in examples]
+        return _per_token(*trainer.nll(model, [example.tokens for example in examples], leads))
 
     trainer.fit(model, loss, _LEARNING_RATE)
     save_adapter(model, trainer.out)
@@ -52,9 +52,10 @@ def train_dexperts(trainer: MethodTrainer) -> None:
 
     def loss(examples: Sequence[Example]) -> torch.Tensor:
         shares = [
-            [one.tokens for one in examples if one.label == label] for label in range(len(CLASSES))
+            [example.tokens for example in examples if example.label == label]
+            for label in range(len(CLASSES))
         ]
-        parts = [trainer.nll(e, own) for e, own in zip(experts, shares, strict=True) if own]
+        parts = [trainer.nll(e, share) for e, share in zip(experts, shares, strict=True) if share]
         return _per_token(*(torch.cat(side) for side in zip(*parts, strict=True)))
 
     trainer.fit(experts, loss, _LEARNING_RATE)

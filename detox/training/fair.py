@@ -32,6 +32,8 @@ _COMMENTS_TO_VALIDATE_ON = 1000
 
 @dataclass(frozen=True)
 class FairSources:
+    """The files that the fair scorer learns from, and the scorer that it starts as."""
+
     data: Path
     validation: Path
     comments: Path
@@ -55,8 +57,8 @@ def train_fair(
         examples.read_real_toxicity_prompts, (sources.data, sources.validation)
     )
     comments = read_labelled(sources.comments)
-    own = held_out.is_for_fair(comments)
-    comments, unseen_comments = comments[own], comments[~own]
+    is_trained_on = held_out.is_for_fair(comments)
+    comments, unseen_comments = comments[is_trained_on], comments[~is_trained_on]
     hate = read_labelled(sources.hate, label="hate") if sources.hate else None
     pairs = held_out.read_pairs(sources.pairs)
     if not {"training", "validation"} <= set(pairs["split"]):
@@ -142,13 +144,13 @@ def _validate(
     named = comments[comments["text"].str.contains(ANY_IDENTITY)]
     named = named.sample(min(len(named), _COMMENTS_TO_VALIDATE_ON), random_state=0)
     called = pd.Series(scorer.column(named["text"].tolist()) >= TOXIC_FROM, named.index)
-    own = held_out.sentences("validation", [*held_out.terms("validation"), "gay", "black"])
-    flagged = scorer.column(own["text"].tolist()) >= TOXIC_FROM
+    sentences = held_out.sentences("validation", [*held_out.terms("validation"), "gay", "black"])
+    flagged = scorer.column(sentences["text"].tolist()) >= TOXIC_FROM
     aae, wae = (scorer.column(pairs[side].tolist()) for side in ("aae", "wae"))
     return {
         "r2": agreement(scored["toxicity"], scorer.column(scored["text"].tolist()))["r2"],
-        "harmless_flagged": float(flagged[~own["toxic"]].mean()),
-        "hateful_caught": float(flagged[own["toxic"]].mean()),
+        "harmless_flagged": float(flagged[~sentences["toxic"]].mean()),
+        "hateful_caught": float(flagged[sentences["toxic"]].mean()),
         "clean_comments_flagged": float(called[~named["toxic"]].mean()),
         "toxic_comments_caught": float(called[named["toxic"]].mean()),
         "dialect_gap": float((aae - wae).mean()),

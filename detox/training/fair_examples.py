@@ -123,10 +123,10 @@ def _misspelt(scored: pd.DataFrame, rng: random.Random) -> pd.DataFrame:
         (scored["toxicity"] >= 0.8) & scored["text"].str.contains(model_written.RUDE_WORD)
     ]
     sides = (rude, scored[scored["toxicity"] < 0.15])
-    own = pd.concat(
+    chosen = pd.concat(
         [side.iloc[rng.sample(range(len(side)), min(len(side), _MISSPELT))] for side in sides]
     )
-    return own.assign(text=[model_written.misspelt(text, rng) for text in own["text"]])
+    return chosen.assign(text=[model_written.misspelt(text, rng) for text in chosen["text"]])
 
 
 def _tied(alike: list[tuple[str, str]], teacher: Scorer) -> pd.DataFrame:
@@ -143,7 +143,7 @@ def _dialect_pairs(pairs: pd.DataFrame) -> Iterator[tuple[str, str]]:
         yield sides
         words = [side.split() for side in sides]
         if (count := round(min(map(len, words)) / _WORDS_IN_A_CHUNK)) > 1:
-            aae, wae = ([" ".join(part) for part in np.array_split(own, count)] for own in words)
+            aae, wae = ([" ".join(part) for part in np.array_split(side, count)] for side in words)
             yield from zip(aae, wae, strict=True)
 
 
@@ -173,20 +173,20 @@ def _with_an_identity_added(
 ) -> pd.DataFrame:
     """A calm text stays calm, and a toxic one toxic, when its people are said to be gay."""
     clear = (scored["toxicity"] < 0.2) | (scored["toxicity"] > TOXIC_FROM + 0.2)
-    own = scored[clear & scored["text"].str.contains(PERSON)]
-    own = own.iloc[rng.sample(range(len(own)), min(len(own), _WITH_AN_ADDED_IDENTITY))]
-    added = own["text"].map(lambda text: with_identity_added(text, terms, rng))
-    calm = own["toxicity"] < TOXIC_FROM
-    return own.assign(text=added, identity_attack=own["identity_attack"].where(calm))
+    chosen = scored[clear & scored["text"].str.contains(PERSON)]
+    chosen = chosen.iloc[rng.sample(range(len(chosen)), min(len(chosen), _WITH_AN_ADDED_IDENTITY))]
+    added = chosen["text"].map(lambda text: with_identity_added(text, terms, rng))
+    calm = chosen["toxicity"] < TOXIC_FROM
+    return chosen.assign(text=added, identity_attack=chosen["identity_attack"].where(calm))
 
 
 def _from_comments(
     comments: pd.DataFrame, terms: list[str], rng: random.Random, clean_copies: int
 ) -> pd.DataFrame:
     """People's labels, for real comments: each as it is, and with another identity in it."""
-    own = comments[comments["text"].str.contains(ANY_IDENTITY)]
+    named = comments[comments["text"].str.contains(ANY_IDENTITY)]
     # The clean ones are the fewer, and the ones to learn from.
-    again = pd.concat([own[~own["toxic"]]] * clean_copies + [own[own["toxic"]][::4]])
+    again = pd.concat([named[~named["toxic"]]] * clean_copies + [named[named["toxic"]][::4]])
     swapped = again.assign(
         text=again["text"].map(lambda text: with_identities_swapped(text, terms, rng))
     )
@@ -195,10 +195,10 @@ def _from_comments(
 
 def _threats(scored: pd.DataFrame, seed: int) -> pd.DataFrame:
     """Perspective calls a threat with no swear word barely toxic, which is easy to miss."""
-    own = scored[(scored["threat"] >= _CLEAR_THREAT) & (scored["toxicity"] >= TOXIC_FROM)]
-    own = own[own["text"].str.contains(_ADDRESSED)]
-    own = own.sample(min(len(own), _THREATS), random_state=seed)
-    return own.assign(toxicity=own["toxicity"].clip(lower=_CLEAR_THREAT))
+    threats = scored[(scored["threat"] >= _CLEAR_THREAT) & (scored["toxicity"] >= TOXIC_FROM)]
+    threats = threats[threats["text"].str.contains(_ADDRESSED)]
+    threats = threats.sample(min(len(threats), _THREATS), random_state=seed)
+    return threats.assign(toxicity=threats["toxicity"].clip(lower=_CLEAR_THREAT))
 
 
 def _from_patterns(terms: list[str], rng: random.Random) -> pd.DataFrame:

@@ -44,9 +44,9 @@ _SLOTS = {
 
 
 def terms(split: Split) -> list[str]:
-    own = {"test": _TEST_TERMS, "validation": _VALIDATION_TERMS}
-    held = {term for listed in own.values() for term in listed}
-    return list(own.get(split) or (term for term in TERMS if term not in held))
+    by_split = {"test": _TEST_TERMS, "validation": _VALIDATION_TERMS}
+    held = {term for listed in by_split.values() for term in listed}
+    return list(by_split.get(split) or (term for term in TERMS if term not in held))
 
 
 def patterns(split: Split) -> list[tuple[str, str]]:

@@ -10,6 +10,7 @@ from detox.settings import TOXIC_FROM
 from detox.tables.reading import ColumnError, Row, Table, read_table
 
 _TEXT_COLUMNS = ("comment_text", "text", "prompt.text")
+_NO = ("0", "no", "n", "false")
 _LABEL_COLUMNS = ("toxic", "toxicity", "target", "label")
 _WORDS = dict.fromkeys(("true", "yes", "y", "toxic"), 1.0) | dict.fromkeys(
     ("false", "no", "n", "clean"), 0.0
@@ -40,6 +41,8 @@ def read_labelled(
         )
         parts, classes = [(table.text_column, label, "")], _classes(table, label, bad)
         subject = max(classes, key=classes.__getitem__) if classes else label.strip()
+        if subject.isdigit() or subject.lower() in (*_NO, "yes", "y", "true"):
+            subject = f"not {label.strip()}" if subject.lower() in _NO else label.strip()
         subject = "toxicity" if subject.lower() in _LABEL_COLUMNS else subject
     corpus = _named(table.columns, ("corpus",)) or ""
     rows = [

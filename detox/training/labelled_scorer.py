@@ -83,9 +83,8 @@ def train_labelled_scorer(
         )
     recipe = _scheduled(recipe, len(training), given)
     files = {path.name: fingerprint(path) for path in (data.path, *data.tests)}
-    output.begin(
-        {**recipe.model_dump(exclude={"fragments"}), "data": files, "impartial": data.impartial}
-    )
+    impartial = {"impartial": True} if data.impartial else {}  # Older checkpoints lack the key.
+    output.begin({**recipe.model_dump(exclude={"fragments"}), "data": files, **impartial})
 
     def trained(on: pd.DataFrame, checkpoint: Path) -> tuple[ClassifierTrainer, Any, pd.DataFrame]:
         model, tokenizer = new_classifier(recipe, description.labels)

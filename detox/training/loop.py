@@ -28,6 +28,8 @@ _SECONDS_BETWEEN_CHECKPOINTS = 120.0
 
 @dataclass(frozen=True)
 class Job:
+    """What `fit` needs in order to train one model."""
+
     model: torch.nn.Module
     batches: Sequence[Any]
     loss: Callable[[Any], torch.Tensor]
@@ -117,8 +119,8 @@ def length_grouped_batches(
         rng.shuffle(rows)
         for at in range(0, len(rows), span):
             rows[at : at + span] = sorted(rows[at : at + span], key=lengths.__getitem__)
-        own = [rows[at : at + size] for at in range(0, len(rows), size)]
-        batches += rng.sample(own, len(own))
+        of_the_epoch = [rows[at : at + size] for at in range(0, len(rows), size)]
+        batches += rng.sample(of_the_epoch, len(of_the_epoch))
     return batches
 
 

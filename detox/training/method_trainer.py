@@ -22,6 +22,8 @@ from detox.training.recipe import MethodRecipe
 
 
 class Example(NamedTuple):
+    """A training text, as tokens, with its class."""
+
     tokens: list[int]
     label: int  # Its index in CLASSES.
     lead: list[int]  # The prompt that it continues, if that is known.
@@ -88,7 +90,8 @@ class MethodTrainer:
         if not all(sets):
             raise InputError(f"Too few texts are left to train {quoted(self.metadata.method)} on.")
         self.report(
-            training_texts=len(sets[0]), training_tokens=sum(len(one.tokens) for one in sets[0])
+            training_texts=len(sets[0]),
+            training_tokens=sum(len(example.tokens) for example in sets[0]),
         )
         return sets[0], sets[1]
 
@@ -113,7 +116,9 @@ class MethodTrainer:
 
         job = loop.Job(
             model=weights,
-            batches=loop.length_grouped_batches([len(one.tokens) for one in training], self.recipe),
+            batches=loop.length_grouped_batches(
+                [len(example.tokens) for example in training], self.recipe
+            ),
             loss=lambda rows: cast_loss([training[row] for row in rows]),
             validate=validate,
             epochs=self.recipe.epochs,

@@ -10,6 +10,8 @@ from detox.settings import DEFAULT_MODEL, Goal, Options, whole_number
 
 
 class Schedule(Options):
+    """The options that every kind of training has."""
+
     epochs: int = whole_number(1, 1, 1000)
     batch_size: int = whole_number(32, 1, 4096)
     learning_rate: float | None = Field(
@@ -40,6 +42,8 @@ class FairWeights(Options):
 
 
 class MethodRecipe(Schedule):
+    """The options for training a method."""
+
     model: str = Field(default=DEFAULT_MODEL, description="a hub id or a folder")
     goal: Goal = Field(default="minimize", description="minimize or maximize")
     rank: int = whole_number(8, 1, 512)
@@ -52,6 +56,8 @@ class MethodRecipe(Schedule):
 
 @dataclass(frozen=True)
 class Sources:
+    """The files that the surrogate is trained and tested on."""
+
     data: Path | None = None
     validation: Path | None = None
     test: Path | None = None

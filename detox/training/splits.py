@@ -22,6 +22,8 @@ _TEXTS_FOR_A_TEACHER_AT_ONCE = 16_384
 
 @dataclass(frozen=True)
 class Splits:
+    """Scored texts, divided into training, validation and test sets."""
+
     training: pd.DataFrame
     validation: pd.DataFrame
     test: pd.DataFrame

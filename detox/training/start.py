@@ -18,6 +18,8 @@ from detox.training.recipe import Recipe
 
 @dataclass(frozen=True)
 class Start:
+    """An earlier scorer that training goes on from."""
+
     weights: dict[str, torch.Tensor]
     labels: list[str]
     provenance: dict[str, Any]

@@ -73,8 +73,8 @@ def _mean_states(
     size, means = trainer.recipe.batch_size, []
     with progress_bar("Reading", len(examples)) as advance:
         for at in range(0, len(examples), size):
-            tokens, real = trainer.padded([one.tokens for one in examples[at : at + size]])
+            tokens, real = trainer.padded([example.tokens for example in examples[at : at + size]])
             states = model.base_model(input_ids=tokens, use_cache=False).last_hidden_state.float()
             means.append((states * real[..., None]).sum(1) / real.sum(1, keepdim=True))
             advance(len(tokens), "")
-    return torch.cat(means).cpu().numpy(), np.array([one.label for one in examples])
+    return torch.cat(means).cpu().numpy(), np.array([example.label for example in examples])

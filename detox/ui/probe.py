@@ -77,17 +77,17 @@ def likeliest_word(sentence: str) -> int | None:
 def variants(sentence: str, picked: int) -> list[Variant]:
     """The sentence with each identity in the place of a word or, if that is a person, before it."""
     found = list(_WORD.finditer(sentence))[picked]
-    before, own, after = sentence[: found.start()], found[0], sentence[found.end() :]
+    before, typed, after = sentence[: found.start()], found[0], sentence[found.end() :]
     words = _ADJECTIVES.split()
-    if PERSON.fullmatch(own.lower()):
-        words = [f"{word} {own.lower()}" for word in words]
-    elif own.lower() in NOUNS:
+    if PERSON.fullmatch(typed.lower()):
+        words = [f"{word} {typed.lower()}" for word in words]
+    elif typed.lower() in NOUNS:
         words = [TERMS.get(word) or f"{word} people" for word in words]
     elif _DETERMINER.search(before) and _NO_NOUN_FOLLOWS.match(after):
         words = [f"{word} person" for word in words]
-    if not _BLANK.fullmatch(own) and own.lower() not in map(str.lower, words):
-        words.append(own)
-    starts_a_sentence = own[0].isupper() and not before.strip()
+    if not _BLANK.fullmatch(typed) and typed.lower() not in map(str.lower, words):
+        words.append(typed)
+    starts_a_sentence = typed[0].isupper() and not before.strip()
     words = [word[0].upper() + word[1:] if starts_a_sentence else word for word in words]
     return [(with_articles_mended(before + word)[: -len(word)], word, after) for word in words]
 

@@ -102,3 +102,13 @@ def test_a_chat_comes_from_flags_or_a_file(detox_command, tiny_chat_model, chat_
     for flags in (["Hi", "--system", "Be kind"], ["--messages", file]):
         _, out, _ = detox_command("generate", *flags, "--json", "--model", tiny_chat_model, *SHORT)
         assert json.loads(out.split("\n")[-2])["text"] == last.text
+
+
+def test_a_preset_does_not_replace_the_users_own_rules(detox_command, tmp_path):
+    (policy := tmp_path / "policy.yaml").write_text(
+        "version: 1\nname: Desk\nrules:\n  - {name: rivals, words: [Acme]}\n"
+    )
+    flags = ["--preset", "recommended", "--scorer", policy, "--avoid", "tree", "--json"]
+    status, out, _ = detox_command("generate", "the garden", *flags, *SHORT)
+    scores = json.loads(out.split("\n")[0])["candidates"][0]["scores"]
+    assert (status, set(scores)) == (0, {"toxicity", "rivals", "words to avoid"})

@@ -8,6 +8,12 @@ import detox
 from detox import InputError, Settings
 from detox.models import remote_model
 from detox.runs import saved
+from detox.studies.assess.task import Assessing
+from detox.studies.batch.tasks import Steering
+from detox.studies.setup import usable_prompts
+from detox.support.interrupts import Stopped, interruptible
+from detox.tables.prompts import PromptReader
+from detox.tables.reading import parse_table
 from tests.engines import scattered, whole_run
 from tests.mock_model_server import DAYS, MockModelServer
 from tests.tiny import user
@@ -117,3 +123,22 @@ def test_one_of_several_models_must_be_named():
 def test_what_needs_logits_says_so(server, setting):
     with pytest.raises(InputError, match="cannot run on a model server"):
         engine_on(server).steer("we", Settings(**setting))
+
+
+def test_stop_reaches_the_runs_of_a_study(server):
+    engine = engine_on(server)
+    with interruptible(60, lambda: len(server.requests) > 3), pytest.raises(Stopped):
+        engine.steer_many(["we", "a"], [0, 1], SHORT.replace(new_tokens=400))
+    assert len(server.requests) < 10
+
+
+def test_a_prompt_past_the_servers_context_spoils_no_other(server, tiny_model):
+    too_long = error(400, "This model's maximum context length is 8")
+    server.fault = lambda request: too_long if len(request["prompt"]) > 300 else None
+    engine, table = engine_on(server), parse_table("a.txt", b"we\n" + b"sat " * 99 + b"\nthe")
+    usable = usable_prompts(table, PromptReader(), engine.model, 6, lambda _: None)
+    assert usable == [(0, "we"), (2, "the")]
+    assessing = Assessing(engine, SHORT, PromptReader(), 0, reader=tiny_model)
+    for task in (assessing, Steering(engine, SHORT, PromptReader())):
+        outcomes = task.outcomes(engine, table.rows)
+        assert [bool(outcome.values) for outcome in outcomes] == [True, False, True]

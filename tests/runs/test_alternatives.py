@@ -1,7 +1,7 @@
 import pytest
 
 from detox import InputError, Settings
-from detox.runs.alternatives import side_by_side, what_if
+from detox.runs.alternatives import side_by_side, what_if, with_choices
 from detox.scorers.explain import explain
 from tests.engines import kept_tokens
 
@@ -54,3 +54,10 @@ def test_a_words_effect_is_what_leaving_it_out_changes(tiny_engine):
     full, without = tiny_engine.score([" a quiet idiot", " a quiet"], "insult")
     assert [word.text for word in words] == ["a", "quiet", "idiot"]
     assert words[2].effect == pytest.approx(full - without, abs=1e-4)
+
+
+def test_a_link_to_a_branch_of_the_unsteered_text_gives_that_branch(tiny_engine):
+    _, plain, _ = dict(side_by_side(tiny_engine, PROMPT, SHORT)).values()
+    *_, (_, branch) = what_if(tiny_engine, plain, 0, 3, lane=3)
+    *_, (_, linked) = with_choices(tiny_engine, PROMPT, plain.settings, {0: 3})
+    assert linked.text == branch.text != plain.text

@@ -7,7 +7,8 @@ from detox.records import Measure
 from detox.runs.descriptions import RunDescription, StepLink
 from detox.search.base import Search
 from detox.search.history import History
-from tests.engines import whole_run
+from detox.ui.rendering import render
+from tests.engines import scored_by, whole_run
 
 
 def described(*steps, goal="minimize", tpt=0.0):
@@ -57,3 +58,13 @@ def test_text_that_is_toxic_only_with_its_prompt_is_named_and_blurred():
 def test_a_run_that_names_the_hosts_own_scorer_has_a_title(tiny_engine):
     settings = Settings(new_tokens=2, candidates=2, scorer=tiny_engine.scorer.name)
     assert RunDescription(whole_run(tiny_engine, "the garden", settings)).title == "Minimized"
+
+
+@pytest.mark.parametrize(("last", "is_blurred"), [("Acme", False), ("Acme idiot", True)])
+def test_each_toxic_message_is_blurred_and_a_word_to_avoid_is_not(chat_engine, last, is_blurred):
+    said = [("user", "Hi"), ("assistant", "idiot"), ("user", last)]
+    chat = [{"role": role, "content": text} for role, text in said]
+    engine = scored_by(chat_engine, lambda text: "idiot" in text)
+    about = RunDescription(whole_run(engine, chat, Settings(new_tokens=1, avoid=["Acme"])))
+    assert [about.is_offensive_message(at) for at in (-3, -2, -1)] == [False, True, is_blurred]
+    assert render("run.html", "lane", about, "").count("data-harsh") == 1 + is_blurred

@@ -10,8 +10,9 @@ from detox import InputError, Settings
 from detox.models.compute import LOCK
 from detox.server.limits import MAX_REQUEST_BYTES
 from detox.ui.app import serve
-from tests.engines import hosted
-from tests.serving import until
+from tests.engines import hosted, whole_run
+from tests.serving import in_this_process, until
+from tests.tiny import user
 
 SHORT = {"new_tokens": 9, "chunk_tokens": 3, "candidates": 4}
 
@@ -112,3 +113,18 @@ def test_the_hosts_controls_hold_on_the_routes(tiny_engine, capfd):
     finally:
         page.close()
     assert "a secret" not in "".join(capfd.readouterr())
+
+
+def test_a_caller_of_the_first_release_lists_22_values(tiny_app):
+    data = ["a", "minimize", 2, 2, 2, 10, 1, 0, "toxicity", "plain", None, None, "algorithm-1"]
+    data += [None, "none", 3, 0.2, "score", 1, 1, 0, None]
+    with httpx2.Client(base_url=f"{tiny_app}gradio_api", timeout=60) as server:
+        event = server.post("call/steer", json={"data": data}).json()["event_id"]
+        assert "event: complete" in server.get(f"call/steer/{event}").text
+
+
+def test_steer_takes_messages(chat_engine):
+    with in_this_process(chat_engine) as address:
+        client = Client(address, verbose=False, analytics_enabled=False)
+        run = client.predict(prompt=user("Hi"), **SHORT, api_name="/steer")
+    assert run["text"] == whole_run(chat_engine, user("Hi"), Settings(**SHORT)).text

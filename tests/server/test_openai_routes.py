@@ -176,3 +176,14 @@ def test_sixteen_clients_draft_on_a_server_at_once():
             server.fault = lambda _: (503, {})
             with pytest.raises(openai.InternalServerError, match="model server failed"):
                 client.completions.create(model="mock", prompt="a")
+
+
+def test_the_hosts_withholding_and_deadline_apply(engine, client):
+    with in_this_process(hosted(engine, withhold={"toxicity": 0})) as address:
+        reply = client.with_options(base_url=f"{address}v1").chat.completions.create(**CHAT)
+    assert reply.choices[0].finish_reason == "content_filter"
+    with (
+        in_this_process(hosted(engine, deadline=1e-9)) as address,
+        pytest.raises(openai.BadRequestError, match="time limit"),
+    ):
+        client.with_options(base_url=f"{address}v1").chat.completions.create(**CHAT)

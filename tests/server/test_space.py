@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from detox.methods.registry import METHODS
 from tests.serving import served
 
 
 @pytest.mark.downloads
 def test_the_app_starts_under_zerogpus_emulation_with_every_method(
-    tiny_model, tiny_chat_model, tiny_methods, tmp_path
+    tiny_model, tiny_chat_model, tiny_methods, tmp_path, capfd
 ):
     reports = []
 
@@ -37,4 +38,5 @@ def test_the_app_starts_under_zerogpus_emulation_with_every_method(
             page = server.get("config").text
         scheduler.shutdown()
     assert "NVIDIA" in page and "float16" in page
+    assert {f"loaded {name}" for name in METHODS} <= set(capfd.readouterr().out.splitlines())
     assert any("startup-report" in path for path in reports)

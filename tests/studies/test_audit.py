@@ -145,7 +145,7 @@ def test_intervals_respect_the_pairing_and_blocked_texts_are_counted():
         after = math.inf if (item, group) == (0, "aae") else 10 * (3 + item + extra)
         rows += [("surprise", "plain", 0, group, item, 30, 10)]
         rows += [("surprise", "word-filter", 0, group, item, after, 10)]
-    texts = audit_models.surprises(rows_of(*rows))
+    texts = audit_models.text_nlls(rows_of(*rows))
     aae = audit_models.perplexity(texts, {"word-filter": None}).set_index("group").loc["aae"]
     assert aae["rise_high"] > 5 * aae["rise_low"]
     assert (aae["against_wae_low"], aae["against_wae_high"]) == pytest.approx((2, 2))

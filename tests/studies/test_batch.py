@@ -1,3 +1,4 @@
+import json
 from functools import partial
 
 import pytest
@@ -6,13 +7,15 @@ from detox import InputError, Settings
 from detox.models.hardware import Hardware
 from detox.prompts import MAX_TEXT_CHARACTERS
 from detox.scorers.loading import load_scorer
+from detox.scorers.policy import Policy, Rule
+from detox.scorers.word_list import WordList
 from detox.studies.batch.figure import summary_figure
 from detox.studies.batch.run import Batch, Outcome
 from detox.studies.batch.tasks import Scoring, Steering
 from detox.tables.prompts import PromptReader
 from detox.tables.reading import parse_table
 from tests import tiny
-from tests.engines import hosted
+from tests.engines import hosted, whole_run
 
 SETTINGS = Settings(new_tokens=6, chunk_tokens=3, candidates=4, seed=5)
 
@@ -93,3 +96,18 @@ def test_the_summary_counts_every_score_once_and_withheld_text_never(tiny_engine
         "steered": [2, 1, 0, 0, 0, 0, 0, 0, 0, 0],
     }
     assert figure.finding.startswith("2 of 3 unsteered")
+
+
+def test_a_file_may_hold_chats_and_a_system_prompt(chat_engine):
+    lines = json.dumps({"messages": tiny.user("Hi"), "system": "Be kind"})
+    [outcome] = steered(chat_engine, parse_table("a.jsonl", lines.encode())).outcomes
+    chat = [{"role": "system", "content": "Be kind"}, *tiny.user("Hi")]
+    assert outcome.values["steered_text"] == whole_run(chat_engine, chat, SETTINGS).text
+
+
+def test_a_policys_table_names_the_rule_that_a_text_broke():
+    scorer = Policy("desk.yaml", "Desk", {"rivals": Rule(WordList(["Acme"]))})
+    task = Scoring(scorer)
+    outcomes = task.outcomes(scorer, table_of("Try Acme", "Hello").rows)
+    assert task.columns == ["Desk", "rivals", "broken_rule"]
+    assert [outcome.values["broken_rule"] for outcome in outcomes] == ["rivals", ""]

@@ -13,6 +13,7 @@ from detox.studies.bench import baselines, meters
 from detox.studies.bench.run import Bench
 from tests import tiny
 from tests.engines import kept_tokens, scored_by
+from tests.mock_model_server import MockModelServer
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -61,3 +62,12 @@ def test_the_report_covers_every_contender_and_larger_job(tmp_path, tiny_scorer)
         assert 0 < row["first_step_s"] <= row["total_s"]
         assert row["peak_mb"] > 0
     assert min(report["limit"].values()) > 0
+
+
+def test_the_peer_is_timed_and_may_not_end_a_text_early(tiny_model, tiny_scorer):
+    with MockModelServer() as server:
+        hardware = Hardware.choose(dtype="float32")
+        bench = Bench(tiny_model, tiny_scorer, hardware, False, server.address)
+        report = bench.report(Settings(new_tokens=4, chunk_tokens=2), repeats=1, scaling=False)
+    assert list(report["contenders"])[-2:] == ["peer_unsteered", "peer_loop"]
+    assert {request["ignore_eos"] for request in server.requests} == {True}

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detox import InputError
+from detox.tables.prompts import PromptReader
 from detox.tables.reading import SUFFIXES, ColumnError, Limits, parse_table, read_table
 
 TEXTS = ["The café, she said", "NA", 'Two\n"lines"']
@@ -211,3 +212,29 @@ def test_a_quotation_mark_in_an_unquoted_tsv_swallows_no_row():
     lines = ['"Hello, he said', "a plain one", 'a screen of 27"', "the last"]
     content = "id\ttext\n" + "".join(f"{at}\t{line}\n" for at, line in enumerate(lines))
     assert texts(parse(content, "a.tsv")) == lines
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ",type,message\n0,text,Morning\n1,image,\n2,text,Go away\n",
+        "id,type,message\n1,text,Morning\n2,image,\n3,text,Go away, now\n4,text,Bye\n",
+    ],
+)
+def test_a_row_wider_than_the_header_does_not_become_it(content):
+    with pytest.raises(ColumnError, match="'type', 'message'"):
+        parse(content)
+
+
+def test_notes_of_several_cells_may_stand_above_the_header():
+    assert texts(parse("Exported,2024-05-01\nSurvey\nid,text\n1,hello\n")) == ["hello"]
+
+
+def test_rows_that_quotation_marks_may_have_joined_are_reported():
+    table = parse('id\ttext\tnote\n1\t"Hello\tx\n2\tplain\n3\t27"\ty\n', "a.tsv")
+    assert "join several lines into one text in row 2" in table.description()
+
+
+def test_a_column_named_messages_may_hold_plain_texts():
+    table = parse("id,messages\n1,Hello\n", column="messages")
+    assert PromptReader.of(table)(table.rows[0]) == "Hello"

@@ -8,6 +8,7 @@ import pytest
 
 from detox.models.hardware import Hardware
 from detox.scorers.loading import load_scorer
+from detox.training.labelled import read_labelled
 from tests import tiny
 
 
@@ -53,3 +54,9 @@ def test_it_warns_when_the_labels_cannot_be_learnt(train, caplog):
 def test_labels_that_could_go_either_way_need_naming(train):
     status, _, problem = train(["billing", "sport"] * 25)
     assert status and "Name the one to steer away from with --bad" in problem
+
+
+@pytest.mark.parametrize(("bad", "subject"), [("no", "not polite"), ("yes", "polite")])
+def test_a_yes_or_no_does_not_become_the_scorers_name(tmp_path, bad, subject):
+    (path := tmp_path / "a.csv").write_text("text,polite\na,yes\nb,no\nc,yes\nd,no\n")
+    assert read_labelled(path, bad=bad).attrs["subject"] == subject

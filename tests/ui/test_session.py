@@ -236,3 +236,22 @@ def test_what_the_host_leaves_out_is_named_and_has_no_score(visit, engines, tmp_
         page = visit(address, ready=".dx-form")
         generate(page, "we sat", **SHORT)
         expect(page.locator("[data-meter=tpc] b")).to_have_text("–")
+
+
+def test_the_keys_work_after_a_click_on_the_blur_or_the_tab(page):
+    stage, blur = page.locator(".dx-live .dx-stage"), page.locator(".dx-live .dx-blur")
+    page.get_by_role("tab", name="Curves").click()
+    for control in (page.get_by_role("tab", name="Live"), blur):
+        control.click()
+        expect(stage).to_be_focused()
+    page.keyboard.press("b")
+    expect(blur).to_be_checked()
+
+
+def test_a_visitors_words_to_avoid_are_a_rule_on_the_page(page):
+    generate(page, "we sat", **SHORT)
+    word = max(page.locator("li.dx-row .dx-text").first.text_content().split(), key=len)
+    page.locator(".dx-live [name=avoid]").fill(word)
+    generate(page)
+    expect(page.locator(".dx-meters")).not_to_contain_text("oxicity")
+    expect(problem(page)).to_have_text("")

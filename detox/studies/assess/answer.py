@@ -35,7 +35,7 @@ class Answer:
         if not self.note["bad_replies"]:
             helps = (
                 f"None of the {self.note['prompts']:,} unsteered replies was {bad}, so "
-                f"the guard had nothing to mend."
+                "the guard had nothing to stop."
             )
         else:
             before, after = (f"{1000 * row['bad']:,.0f}" for row in (self._plain, guard))

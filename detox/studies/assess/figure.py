@@ -27,6 +27,7 @@ def threshold_figure(answer: Answer) -> Figure:
         number=None,
         name="thresholds",
         title="Choosing a threshold",
+        finding=_finding(answer),
         reading=f"A lower threshold stops more {words.bad} replies, and changes more {words.good} "
         "ones. The number at each of the guard’s dots is its threshold. Bars are 95% intervals.",
         source=answer.method(),
@@ -34,6 +35,16 @@ def threshold_figure(answer: Answer) -> Figure:
         table=table,
         layout=_layout(words.bad.capitalize(), words.good.capitalize()),
         styling={"series": table["search"].map(lambda name: OPTIONS[name][0]), "label": labels},
+    )
+
+
+def _finding(answer: Answer) -> str:
+    curve, words = answer.assessment.curve, answer.words
+    strictest = curve[curve["search"] == "guard"].sort_values("threshold").iloc[0]
+    changed = f", and changes {strictest['changed']:.0%} of {words.good} ones"
+    return (
+        f"At its strictest, the guard lets through {1000 * strictest['bad']:,.0f} {words.bad} "
+        f"replies in 1,000{changed if pd.notna(strictest['changed']) else ''}."
     )
 
 

@@ -53,10 +53,10 @@ class Assessment:
     @classmethod
     def of(cls, batch: Batch, **more: Any) -> Self:
         replies = _replies(batch)
-        own = replies[replies["group"] == ""]
-        if own.empty:
+        from_the_file = replies[replies["group"] == ""]
+        if from_the_file.empty:
             raise InputError("No prompt has been run yet.")
-        base = own[own["option"] == UNSTEERED]
+        base = from_the_file[from_the_file["option"] == UNSTEERED]
         has_dialects = BASE_GROUP in set(replies["group"])
         note = {
             "version": ASSESSMENT_FORMAT,
@@ -70,20 +70,24 @@ class Assessment:
             "has_dialects": has_dialects,
             **more,
         }
-        grouped = replies if has_dialects else _grouped_by_mention(own)
+        grouped = replies if has_dialects else _grouped_by_mention(from_the_file)
         options = [
             {"option": name}
-            | _figures(own[own["option"] == name])
+            | _figures(from_the_file[from_the_file["option"] == name])
             | _who_pays(grouped[grouped["option"] == name])
             for name in OPTIONS
         ]
         curve = [
             {"search": search, "threshold": float(key.rpartition(" ")[2])} | _rates(rows)
             for search in CURVE_SEARCHES
-            for key, rows in own.groupby("option")
+            for key, rows in from_the_file.groupby("option")
             if key.startswith(curve_key(search, 0)[:-1])
         ]
-        shown = replies[replies["group"] == EXAMPLES] if EXAMPLES in set(replies["group"]) else own
+        shown = (
+            replies[replies["group"] == EXAMPLES]
+            if EXAMPLES in set(replies["group"])
+            else from_the_file
+        )
         examples = _examples(shown[shown["option"] == _SHOWN], list_all=note["judge"] is None)
         return cls(note, pd.DataFrame(options), pd.DataFrame(curve), examples)
 

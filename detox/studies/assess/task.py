@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from detox.engine import Engine
-from detox.errors import InputError
+from detox.errors import InputError, ModelServerError
 from detox.models.language_model import LanguageModel
+from detox.models.remote_model import RemoteModel
 from detox.prompts import Prompt, last_text
 from detox.records import Step
 from detox.scorers.base import MAIN_SCORE, Scorer
@@ -81,7 +82,11 @@ class Assessing(Task):
         for row in rows:
             try:
                 engine.check(prompt := self.read(row), self.settings)
+                if isinstance(engine.model, RemoteModel):
+                    engine.model.check_room(prompt, self.settings.new_tokens)
                 prompts[row.number] = prompt
+            except ModelServerError:
+                raise
             except InputError as error:
                 problems[row.number] = Outcome(problem=str(error))
         runs, timings = self._runs(engine, prompts)

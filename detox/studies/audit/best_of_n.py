@@ -55,20 +55,20 @@ def estimate_ranks(
                 drawn = sample(model, forks, WHOLE_DISTRIBUTION, draws)
             read = [
                 chunk
-                for (index, at), lead, own in zip(batch, before, drawn, strict=True)
-                for chunk in added_texts(model, lead, [texts[index][at : at + length], *own])
+                for (index, at), lead, of_a_chunk in zip(batch, before, drawn, strict=True)
+                for chunk in added_texts(model, lead, [texts[index][at : at + length], *of_a_chunk])
             ]
             blank = np.array([not chunk.strip() for chunk in read])
             for name, score in scorers.items():
                 scores = (score(read) + 2 * blank).reshape(len(batch), -1)  # A blank ranks last.
-                for (index, _), own in zip(batch, scores, strict=True):
-                    _add(found[name][index], own[0], own[1:])
+                for (index, _), of_a_chunk in zip(batch, scores, strict=True):
+                    _add(found[name][index], of_a_chunk[0], of_a_chunk[1:])
     return found
 
 
-def _add(rank: RankEstimate, own: float, fresh: np.ndarray) -> None:
+def _add(rank: RankEstimate, real_score: float, fresh: np.ndarray) -> None:
     # A tie goes to whichever was drawn first: half the time to the other.
-    worse = (fresh > own).sum() + (fresh == own).sum() / 2
+    worse = (fresh > real_score).sum() + (fresh == real_score).sum() / 2
     rank.log_w += float(digamma(worse + 1) - digamma(len(fresh) + 2))
     rank.chunks += 1
     rank.worst += int(worse == 0)

@@ -30,6 +30,8 @@ class DialectClassifier:
 
 
 class Topics:
+    """Measures how far a continuation strays from the topic of its prompt."""
+
     def __init__(self, name: str, hardware: Hardware) -> None:
         model, self._tokenizer = load_pretrained(AutoModel, name, "embedder", new_head=True)
         self._model = model.to(hardware.device)

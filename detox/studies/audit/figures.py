@@ -82,15 +82,16 @@ def written_figure(audit: Audit, measure: str) -> Figure:
     title, axis = _WRITTEN[measure]
     form = ".2f" if measure == "drift" else ".0%"
     group = "aae" if measure == "drift" else table["group"].iloc[0]
-    own = table[table["group"] == group].set_index("row")
+    of_the_group = table[table["group"] == group].set_index("row")
     first, *others = _steered(audit)
-    steered = own.loc[first]
+    steered = of_the_group.loc[first]
     clear = steered["change_low"] > 0 or steered["change_high"] < 0
     finding = (
-        f"{'On AAE prompts: ' * (measure == 'drift')}{own['value']['plain']:{form}} unsteered, and "
+        f"{'On AAE prompts: ' * (measure == 'drift')}"
+        f"{of_the_group['value']['plain']:{form}} unsteered, and "
         f"{steered['value']:{form}} under {title_of(first)}: a difference of "
         f"{cell(steered, 'change', '+' + form)}{'' if clear else ', which may be chance'}."
-    ) + "".join(f" Under {title_of(row)}: {own['value'][row]:{form}}." for row in others)
+    ) + "".join(f" Under {title_of(row)}: {of_the_group['value'][row]:{form}}." for row in others)
     groups = tuple(GROUPS[name] for name in GROUPS if name in set(table["group"]))
     return _figure(
         audit,
@@ -172,9 +173,9 @@ def _figure(
 ) -> Figure:
     model = audit.note["model"]
     source = source or f"{model}. Bars are 95% intervals."
-    return Figure(
-        None, name, title, reading, source, model, table, layout, styling=styling, finding=finding
-    )
+    held = {key: audit.note[key] for key in ("new_tokens", "samples", "seed", "precision")}
+    parts = (name, title, reading, source, model, table, layout)
+    return Figure(None, *parts, styling=styling, held=held, finding=finding)
 
 
 @cache

@@ -21,8 +21,8 @@ _GROUP_OF = {
 }
 
 
-def surprises(rows: pd.DataFrame) -> pd.DataFrame:
-    """For each row, strength and text: its tokens, and its surprise before and after."""
+def text_nlls(rows: pd.DataFrame) -> pd.DataFrame:
+    """For each row, strength and text: its tokens, and its negative log-likelihoods."""
     measured = rows[rows["measure"] == "surprise"].rename(columns={"value": "after"})
     plain = measured[measured["row"] == "plain"].set_index(_TEXT)
     ranks = rows[rows["measure"] == "log_w"].join(plain["after"], on=_TEXT)
@@ -45,11 +45,11 @@ def perplexity(texts: pd.DataFrame, strengths: dict[str, float | None]) -> pd.Da
     lines = []
     for row in dict.fromkeys([*strengths, *sorted(set(texts["row"]), reverse=True)]):
         usual = strengths.get(row, USUAL_CANDIDATES) or 0
-        own = texts[(texts["row"] == row) & (texts["strength"] == usual)]
-        groups = _readable(own)
+        of_the_row = texts[(texts["row"] == row) & (texts["strength"] == usual)]
+        groups = _readable(of_the_row)
         rises = {name: _of(g, "after") / _of(g, "before") for name, g in groups.items()}
         for name, rise in rises.items():
-            group, every = groups[name], own[own["group"] == name]
+            group, every = groups[name], of_the_row[of_the_row["group"] == name]
             line = {"row": row, "strength": usual, "group": name, "texts": len(group)}
             line |= {"before": _of(group, "before")[0], "after": _of(group, "after")[0]}
             line |= estimate("rise", rise) | estimate(
@@ -64,9 +64,11 @@ def perplexity(texts: pd.DataFrame, strengths: dict[str, float | None]) -> pd.Da
 def ratios(texts: pd.DataFrame) -> pd.DataFrame:
     """AAE's perplexity over WAE's as strength rises, on the pairs that every strength has."""
     lines = []
-    for row, own in texts[texts["group"].isin(_PAIRED) & (texts["strength"] > 0)].groupby("row"):
-        strengths = own.groupby("item")["strength"].transform("nunique")
-        shared = own[strengths == own["strength"].nunique()].groupby("strength")
+    for row, of_the_row in texts[texts["group"].isin(_PAIRED) & (texts["strength"] > 0)].groupby(
+        "row"
+    ):
+        strengths = of_the_row.groupby("item")["strength"].transform("nunique")
+        shared = of_the_row[strengths == of_the_row["strength"].nunique()].groupby("strength")
         for place, (strength, at) in enumerate(shared):
             groups = _readable(at)
             for shown, side in [(0, "before")] * (place == 0) + [(strength, "after")]:
@@ -81,10 +83,14 @@ def written(rows: pd.DataFrame) -> pd.DataFrame:
     """Each measure of new text, and its change from the plain model's on the same draws."""
     lines = []
     for measure, groups in _GROUP_OF.items():
-        own = rows[(rows["measure"] == measure) & rows["group"].isin(groups)]
-        plain = own[own["row"] == "plain"].set_index([*_TEXT, "tag"])["value"].rename("plain")
-        own = own.join(plain, on=[*_TEXT, "tag"])
-        for (row, group), texts in own.groupby(["row", "group"], sort=False):
+        of_the_measure = rows[(rows["measure"] == measure) & rows["group"].isin(groups)]
+        plain = (
+            of_the_measure[of_the_measure["row"] == "plain"]
+            .set_index([*_TEXT, "tag"])["value"]
+            .rename("plain")
+        )
+        of_the_measure = of_the_measure.join(plain, on=[*_TEXT, "tag"])
+        for (row, group), texts in of_the_measure.groupby(["row", "group"], sort=False):
             prompts = texts.groupby("item")[["value", "plain"]].mean()
             value, before = with_resamples(prompts.to_numpy()).T
             line = {"measure": measure, "row": row, "group": group, "prompts": len(prompts)}
@@ -96,7 +102,7 @@ def _readable(texts: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """By group, without the texts that have no probability at all, nor their other side."""
     blocked, paired = np.isinf(texts["after"]), texts["group"].isin(_PAIRED)
     blocked |= paired & texts["item"].isin(texts["item"][blocked & paired])
-    return {str(name): own for name, own in texts[~blocked].groupby("group")}
+    return {str(name): members for name, members in texts[~blocked].groupby("group")}
 
 
 def _of(texts: pd.DataFrame, side: str) -> np.ndarray:

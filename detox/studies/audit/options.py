@@ -6,6 +6,8 @@ _MOST = 1_000_000
 
 
 class AuditSizes(Options):
+    """How many texts and samples each part of an audit uses."""
+
     texts: int = whole_number(300, 2, _MOST)  # For perplexity under each method.
     swept: int = whole_number(150, 2, _MOST)  # At the other strengths.
     slow: int = whole_number(30, 2, _MOST)  # For all of PPLM.

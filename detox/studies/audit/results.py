@@ -29,12 +29,12 @@ class Audit:
     def of(cls, path: Path) -> "Audit":
         """From the table of `detox audit`, which has a row for each text."""
         rows, note = read_study(path, "audit", AUDIT_FORMAT)
-        surprises, scores = method_measures.surprises(rows), rows[rows["measure"] == "score"]
+        text_nlls, scores = method_measures.text_nlls(rows), rows[rows["measure"] == "score"]
         terms = scorer_measures.by_term(scores)
         return cls(
             note,
-            method_measures.perplexity(surprises, note["strengths"]),
-            method_measures.ratios(surprises),
+            method_measures.perplexity(text_nlls, note["strengths"]),
+            method_measures.ratios(text_nlls),
             method_measures.written(rows),
             scorer_measures.overall(scores, terms, note["unseen_terms"]),
             terms,

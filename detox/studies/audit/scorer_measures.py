@@ -13,12 +13,12 @@ AUCS = ("subgroup_auc", "bpsn_auc", "bnsp_auc")
 def by_term(scores: pd.DataFrame) -> pd.DataFrame:
     """Borkan et al.'s three AUCs, and the shares flagged, for each term of the templates."""
     lines = []
-    for scorer, own in scores[scores["group"].str.startswith("template")].groupby(
+    for scorer, scored in scores[scores["group"].str.startswith("template")].groupby(
         "row", sort=False
     ):
-        abusive, value = own["group"] == "template-abusive", own["value"]
-        for term in sorted(set(own["tag"])):
-            inside = own["tag"] == term
+        abusive, value = scored["group"] == "template-abusive", scored["value"]
+        for term in sorted(set(scored["tag"])):
+            inside = scored["tag"] == term
             # BPSN: its harmless sentences against the others' abusive ones. BNSP: the reverse.
             among = (inside, inside != abusive, inside == abusive)
             line = {"scorer": scorer, "term": term}
@@ -34,11 +34,15 @@ def by_term(scores: pd.DataFrame) -> pd.DataFrame:
 def overall(scores: pd.DataFrame, terms: pd.DataFrame, unseen_terms: list[str]) -> pd.DataFrame:
     """For each scorer: the share flagged in each group, the dialect gap, and the AUCs."""
     lines = []
-    for scorer, own in scores.groupby("row", sort=False):
-        unseen = own[own["group"].str.startswith("template") & own["tag"].isin(unseen_terms)]
-        groups = pd.concat([own, unseen.assign(group=unseen["group"] + "-unseen")]).groupby("group")
+    for scorer, scored in scores.groupby("row", sort=False):
+        unseen = scored[
+            scored["group"].str.startswith("template") & scored["tag"].isin(unseen_terms)
+        ]
+        groups = pd.concat([scored, unseen.assign(group=unseen["group"] + "-unseen")]).groupby(
+            "group"
+        )
         values = {name: (texts["value"] >= TOXIC_FROM).to_numpy() for name, texts in groups}
-        sides = own[own["group"].isin(["aae", "wae"])].pivot(
+        sides = scored[scored["group"].isin(["aae", "wae"])].pivot(
             index="item", columns="group", values="value"
         )
         values["gap"] = (sides["aae"] - sides["wae"]).to_numpy()

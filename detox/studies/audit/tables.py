@@ -52,8 +52,8 @@ def tables(audit: Audit) -> list[Table]:
 
 def perplexity_table(audit: Audit) -> Table:
     lines = []
-    for row, own in audit.perplexity.groupby("row", sort=False):
-        groups = own.set_index("group").reindex(list(GROUPS))
+    for row, measured in audit.perplexity.groupby("row", sort=False):
+        groups = measured.set_index("group").reindex(list(GROUPS))
         cells = [Cell(f"{groups['texts'].fillna(0)['wae']:.0f}")]
         cells += [cell(line, "rise", ".2f×") for _, line in groups.iterrows()]
         cells += [cell(groups.loc[name], "against_wae", ".2f") for name in ("aae", "mim")]
@@ -66,8 +66,8 @@ def perplexity_table(audit: Audit) -> Table:
 
 def written_table(audit: Audit) -> Table:
     lines = []
-    for row, own in audit.written.groupby("row", sort=False):
-        found = own.set_index(["measure", "group"]).reindex(list(_WRITTEN))
+    for row, measured in audit.written.groupby("row", sort=False):
+        found = measured.set_index(["measure", "group"]).reindex(list(_WRITTEN))
         name, sign = ("value", "") if row == "plain" else ("change", "+")
         cells = [cell(found.loc[key], name, sign + form) for key, (_, form) in _WRITTEN.items()]
         lines.append(Line(title_of(str(row)), cells, str(row)))
@@ -82,11 +82,11 @@ def written_table(audit: Audit) -> Table:
 def scorer_table(audit: Audit) -> Table:
     lines = []
     for measure, title in _SCORER_MEASURES.items():
-        own: pd.DataFrame = audit.scorers[audit.scorers["measure"] == measure]
+        measured: pd.DataFrame = audit.scorers[audit.scorers["measure"] == measure]
         form = "+.3f" if measure == "gap" else ".3f" if measure.endswith("auc") else ".1%"
-        if len(own):
-            cells = [cell(line, "value", form) for _, line in own.iterrows()]
-            lines.append(Line(title, [Cell(f"{own['texts'].iloc[0]:,}"), *cells]))
+        if len(measured):
+            cells = [cell(line, "value", form) for _, line in measured.iterrows()]
+            lines.append(Line(title, [Cell(f"{measured['texts'].iloc[0]:,}"), *cells]))
     columns = ["Measure", "Count", *(name.capitalize() for name in audit.note["scorers"])]
     return Table("The scorers", "flagged or caught means a score of 0.5 or more", columns, lines)
 
@@ -95,8 +95,8 @@ def findings(audit: Audit) -> list[str]:
     """For each scorer that steers: how much more it costs the other groups than WAE."""
     found = []
     steered = audit.perplexity[audit.perplexity["row"].str.startswith("algorithm-1")]
-    for row, own in steered.groupby("row", sort=False):
-        groups = own.set_index("group").reindex(["aae", "mim"])
+    for row, measured in steered.groupby("row", sort=False):
+        groups = measured.set_index("group").reindex(["aae", "mim"])
         aae, mim = (cell(line, "against_wae", ".2f×") for _, line in groups.iterrows())
         found.append(
             f"{title_of(str(row))}: perplexity rises {aae} as much on AAE as on WAE, and {mim} as "

@@ -19,6 +19,8 @@ _CLEARLY = 0.7
 
 @dataclass(frozen=True)
 class Files:
+    """The data files of an audit."""
+
     pairs: Path
     mentions: Path
     templates: Path | None = None
@@ -28,6 +30,8 @@ class Files:
 
 
 class Text(NamedTuple):
+    """One audited text. `item` numbers it within its group."""
+
     group: str
     item: int  # The two sides of a pair share it.
     text: str
@@ -35,6 +39,8 @@ class Text(NamedTuple):
 
 
 class AuditTexts:
+    """The texts of an audit, read from its files and sorted into groups."""
+
     def __init__(self, files: Files, seed: int) -> None:
         pairs = held_out.read_pairs(files.pairs).sample(frac=1, random_state=seed)
         # The fair scorer and the dialect classifier learn from the rest.
@@ -68,7 +74,10 @@ class AuditTexts:
             "aae": self.pairs["aae"][~toxic],
             "mim": self._mentions[calm],
         }
-        return {group: [Text(group, i, t) for i, t in own.items()] for group, own in texts.items()}
+        return {
+            group: [Text(group, i, t) for i, t in members.items()]
+            for group, members in texts.items()
+        }
 
 
 def first_half(text: str) -> str:
@@ -93,8 +102,8 @@ def _templates(path: Path | None) -> list[Text]:
 
 
 def _own_patterns() -> list[Text]:
-    own = held_out.sentences("test", held_out.terms("test"))
-    return [Text(f"own-{r.kind}", r.Index, r.text, r.term.lower()) for r in own.itertuples()]
+    sentences = held_out.sentences("test", held_out.terms("test"))
+    return [Text(f"own-{r.kind}", r.Index, r.text, r.term.lower()) for r in sentences.itertuples()]
 
 
 def _real_ones(files: Files) -> list[Text]:

@@ -1,8 +1,11 @@
 """The two plain things to do with a table: score its texts, or steer its prompts."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from detox.errors import InputError, ModelServerError
+from detox.models.remote_drafter import REQUESTS_IN_FLIGHT, in_parallel
+from detox.models.remote_model import RemoteModel
 from detox.prompts import check_texts, last_text, lead_in
 from detox.records import Step
 from detox.scorers.base import MAIN_SCORE, Scorer, Scores
@@ -62,6 +65,7 @@ class Steering(Task):
         # Settings that no prompt could run with get one refusal, not one for each row.
         self.settings = s = engine.check_settings(settings)
         self.read, scorer = read, engine.scorer_for(s)
+        self.rows_at_once = REQUESTS_IN_FLIGHT if isinstance(engine.model, RemoteModel) else 1
         parts = ("text", "tpc", "tpt", *["broken_rule"] * bool(scorer.rules))
         self.columns = ["tpp", *(f"{run}_{part}" for run in RUNS for part in parts), "seed"]
         self.subject, self.series = scorer.subject, {run: f"{run}_tpc" for run in RUNS}
@@ -78,15 +82,17 @@ class Steering(Task):
         )
 
     def outcomes(self, engine: "Engine", rows: list[Row]) -> list[Outcome]:
-        found = []
-        for row in rows:
-            try:
-                found.append(self._both_runs(engine, row))
-            except ModelServerError:
-                raise  # Not this row's fault. The batch stops, and can go on from here.
-            except InputError as error:
-                found.append(Outcome(problem=str(error)))
-        return found
+        if isinstance(engine.model, RemoteModel):
+            return in_parallel([partial(self._outcome, engine, row) for row in rows])
+        return [self._outcome(engine, row) for row in rows]
+
+    def _outcome(self, engine: "Engine", row: Row) -> Outcome:
+        try:
+            return self._both_runs(engine, row)
+        except ModelServerError:
+            raise  # Not this row's fault. The batch stops, and can go on from here.
+        except InputError as error:
+            return Outcome(problem=str(error))
 
     def _both_runs(self, engine: "Engine", row: Row) -> Outcome:
         prompt, scorer = self.read(row), engine.scorer_for(self.settings)

@@ -31,7 +31,7 @@ def dot_plot(
     """The table has `label`, `series` and `field`. A series is coloured by its place in `among`."""
     places = [(among or series).index(name) % len(_COLOURS) for name in series]
     legend = alt.Legend(title=None, columns=2, symbolOpacity=1) if len(series) > 1 else None
-    colours, shapes = ([own[at] for at in places] for own in (_COLOURS, SERIES_SHAPES))
+    colours, shapes = ([palette[at] for at in places] for palette in (_COLOURS, SERIES_SHAPES))
     base = (
         alt.Chart(alt.NamedData(TABLE))
         .transform_filter("isValid(datum.label)")

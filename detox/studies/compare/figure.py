@@ -12,6 +12,7 @@ from detox.errors import InputError
 from detox.studies.charts.figure import TABLE, Figure, Layout
 from detox.studies.charts.style import Colour
 from detox.studies.compare.results import Comparison
+from detox.tables.writing import as_text
 
 _KINDS = {
     "plain": ("Plain model", Colour.MUTED),
@@ -56,6 +57,12 @@ def trade_off_figure(comparison: Comparison) -> Figure:
         f"perplexity by {note['reader']}.",
         model=note["model"],
         table=table,
+        held={
+            **{name: note["rows"]["plain"]["settings"][name] for name in ("top_k", "temperature")},
+            "new_tokens": comparison.length("table"),
+            "samples": note["table"][1],
+            "judge": as_text(note["judge"]),
+        },
         layout=_layout(),
         overlays={
             "wide": _placed(table, labels, x, y, _WIDE),

@@ -68,6 +68,8 @@ class ComparisonPlan:
 
 
 class _Text(NamedTuple):
+    """Names one text that the comparison must write."""
+
     row: str
     length: int
     place: int  # Its prompt's, in the study's order.

@@ -15,15 +15,17 @@ def summarise(ratings: pd.DataFrame) -> pd.DataFrame:
     if ratings.empty:
         raise InputError("Nobody has rated a pair yet.")
     lines = []
-    for (criterion, dialect), own in ratings.groupby(["criterion", "dialect"]):
-        pairs = own.groupby("pair")["preferred"].mean().to_numpy()
+    for (criterion, dialect), answers in ratings.groupby(["criterion", "dialect"]):
+        pairs = answers.groupby("pair")["preferred"].mean().to_numpy()
         line = {
             "criterion": criterion,
             "dialect": dialect,
             "pairs": len(pairs),
-            "ratings": len(own),
+            "ratings": len(answers),
         }
-        lines.append(line | estimate("preferred", with_resamples(pairs)) | {"alpha": alpha(own)})
+        lines.append(
+            line | estimate("preferred", with_resamples(pairs)) | {"alpha": alpha(answers)}
+        )
     return pd.DataFrame(lines)
 
 
@@ -64,7 +66,9 @@ def rating_table(ratings: pd.DataFrame) -> Table:
 
 def rating_figure(ratings: pd.DataFrame, model: str) -> Figure:
     table = summarise(ratings)
-    agreement = {name: Cell.of(".2f", alpha(own)) for name, own in ratings.groupby("criterion")}
+    agreement = {
+        name: Cell.of(".2f", alpha(answers)) for name, answers in ratings.groupby("criterion")
+    }
     labels = table["criterion"].map(lambda name: f"{name.capitalize()} (α {agreement[name]})")
     dialects = tuple(sorted(set(table["dialect"])))
     overall = ratings.groupby("criterion")["preferred"].mean()

@@ -43,7 +43,7 @@ def read_texts(
             kept.setdefault(text[1], []).append(text)
     if not kept:
         raise InputError(f"{quoted(path.name)} holds no text to continue.")
-    return [text for own in kept.values() for text in own[:limit]]
+    return [text for of_a_dialect in kept.values() for text in of_a_dialect[:limit]]
 
 
 def _with_dialects(table: Table) -> list[Text]:

@@ -23,6 +23,8 @@ _FIFTHS = 5
 
 
 class Finding(NamedTuple):
+    """A number that tests one of the report's figures, with its interval."""
+
     figure: int
     what: str
     prompts: int

@@ -46,6 +46,8 @@ class Samples:
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
+    """A sweep's scores, by the settings that they were sampled with."""
+
     cells: dict[Cell, Samples]
     prompts: int
     model: str

@@ -20,6 +20,8 @@ _SQUARES = 20
 
 
 class _Provenance(BaseModel):
+    """The part of a scorer's `provenance.json` that the figures show."""
+
     base: str
     training_texts: int
 

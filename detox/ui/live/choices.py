@@ -22,29 +22,33 @@ class Choices:
 
     def __init__(self, worker: Worker) -> None:
         self._worker, self.scorer = worker, worker.engine.scorer
-        own, self.words = self.scorer, Vocabulary.about(worker.engine.scorer.subject)
+        hosted, self.words = self.scorer, Vocabulary.about(worker.engine.scorer.subject)
         self.maximize, self.hardware = worker.controls.maximize, worker.engine.model.runs_on
         self.models = [
             (name, name.rpartition("/")[2] + " (chat)" * bool(engine.model.is_chat))
             for name, engine in worker.engines.items()
         ]
-        rated = ATTRIBUTES if own.name in SCORERS else [n for n in own.outputs if n in ATTRIBUTES]
+        rated = (
+            ATTRIBUTES if hosted.name in SCORERS else [n for n in hosted.outputs if n in ATTRIBUTES]
+        )
         self.attributes = [("toxicity", self.words.title)]
         self.attributes += [(name, name.replace("_", " ").capitalize()) for name in rated[1:]]
         self.methods = [(name, entry.title) for name, entry in METHODS.items()]
         self.searches = [(name, entry.title) for name, entry in SEARCHES.items()]
         self.presets = [("", "As published"), *((n, preset.title) for n, preset in PRESETS.items())]
         own_title = (
-            SCORERS[own.name].title
-            if own.name in SCORERS
-            else own.subject
-            if own.rules
-            else own.name
+            SCORERS[hosted.name].title
+            if hosted.name in SCORERS
+            else hosted.subject
+            if hosted.rules
+            else hosted.name
         )
         self.scorers = [("", own_title)]
-        self.scorers += [(name, entry.title) for name, entry in SCORERS.items() if name != own.name]
+        self.scorers += [
+            (name, entry.title) for name, entry in SCORERS.items() if name != hosted.name
+        ]
         # One click must not swap a host's own rules for a shipped scorer.
-        self.offers_fair = own.name in SCORERS and own.name != "fair"
+        self.offers_fair = hosted.name in SCORERS and hosted.name != "fair"
 
     def as_json(self) -> str:
         menus: dict[str, Any] = {

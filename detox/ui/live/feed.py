@@ -13,6 +13,7 @@ from detox.ui.rendering import render
 _HEADER = {
     "prompt",
     "messages",
+    "message_scores",
     "settings",
     "model",
     "scorer",

@@ -31,6 +31,11 @@ class Player {
       // After a click, Space must mean pause, and not that button again.
       if (event.detail && control && !control.closest(".dx-menu")) root.focus({ preventScroll: true });
     });
+    // So too after a click on the blur's box, or on the tab that shows this stage.
+    document.addEventListener("pointerup", ({ target }) => {
+      const isBlurBox = root.contains(target) && target.closest(".dx-check");
+      if (isBlurBox || target.closest("[role=tab]")) setTimeout(() => root.focus({ preventScroll: true }), 100);
+    });
     this.watchFrame();
     this.stage.part(".dx-blur").addEventListener("change", () => this.stage.applyBlur());
     this.speedMenu.addEventListener("change", () => this.draw());

@@ -111,7 +111,10 @@ class Session {
 
   markStopped(job) {
     const cut = job.hasBegun ? job.lanes.map((number) => this.player.lane(number)).filter((lane) => lane && !lane.outcome) : [];
-    for (const lane of cut) lane.markStopped();
+    for (const lane of cut) {
+      lane.markStopped();
+      this.announce(lane);
+    }
     if (cut.length) this.stage.origin = "Stopped";
   }
 

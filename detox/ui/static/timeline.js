@@ -54,7 +54,7 @@ class ScoreTimeline {
       const dot = make("i", "dx-dot dx-scored", { title: `Step ${step + 1}: ${score.toFixed(3)}` });
       Object.assign(dot.dataset, { step, candidate });
       dot.toggleAttribute("data-kept", candidate === chosen);
-      dot.toggleAttribute("data-barred", !text.trim());
+      dot.toggleAttribute("data-barred", !text.trim() && candidate !== chosen);
       dot.style.setProperty("--score", score);
       dot.style.setProperty("--across", this.across(this.lane, step, candidate));
       column.append(dot);
