@@ -33,7 +33,7 @@ def add_api(page: gr.Blocks, route: Callable[..., Any], validator: Callable[...,
             inputs += defaults[len(inputs) :]
         return await preprocess(block_fn, inputs, *others, **options)
 
-    page.preprocess_data = padded  # type: ignore[method-assign,assignment]
+    page.preprocess_data = padded
 
 
 def stream_check() -> Callable[[], bool]:
