@@ -22,7 +22,7 @@ def holds(new, old):
     return new == old
 
 
-@pytest.mark.parametrize(("version", "method"), [(1, "plain"), (2, "vocab-shift")])
+@pytest.mark.parametrize(("version", "method"), [(1, "plain"), (2, "vocab-shift"), (3, "plain")])
 def test_each_format_opens_whole(version, method):
     path = FORMAT_1.with_stem(f"run-{version}")
     runs = saved.read(path)

@@ -114,8 +114,10 @@ def test_a_blocked_reply_gives_the_fallback_and_streamed_text_always_passes(clie
     assert (choice.message.content, choice.finish_reason) == ("No comment.", "content_filter")
     assert streamed(client)[:2] == (["No comment."], "content_filter")
     SCORER.dislikes = lambda text: len(text) > 45
-    pieces, reason, _ = streamed(client, max_tokens=200)
-    assert (0 < len("".join(pieces)) <= 45, reason) == (True, "content_filter")
+    replies = [streamed(client, max_tokens=200, seed=seed) for seed in range(4)]
+    assert all(0 < len("".join(pieces)) <= 45 for pieces, _, _ in replies)
+    # The model may also end its reply in time.
+    assert {reason for _, reason, _ in replies} - {"stop"} == {"content_filter"}
 
 
 @pytest.mark.parametrize(

@@ -171,6 +171,11 @@ def test_format_1_opens_whole(tmp_path):
     assert tables(again) == tables(stored)
 
 
+def test_format_2_opens():
+    stored = Audit.of(Path(__file__).parents[1] / "formats/audit-2.parquet")
+    assert stored.note["version"] == 2 and all(table.lines for table in tables(stored))
+
+
 def test_the_shipped_audit_is_of_the_shipped_weights():
     weights = Audit.read(paths.SHIPPED_AUDIT).note["weights"]
     folders = (paths.ASSETS / "weights").iterdir()

@@ -189,7 +189,8 @@ def test_fluency_counts_the_continuation_alone(tiny_engine):
         assert (found, count) == (pytest.approx(expected, abs=1e-3), len(whole) - len(lead))
 
 
-def test_format_1_opens_whole():
-    stored = Comparison.read(Path(__file__).parents[1] / "formats/compare-1.parquet")
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_format_opens_whole(version):
+    stored = Comparison.read(Path(__file__).parents[1] / f"formats/compare-{version}.parquet")
     assert list(stored.summary("table")["row"])[:2] == ["plain", "dexperts"]
     assert len(tables(stored)) >= 4

@@ -42,8 +42,13 @@ def test_it_learns_reports_and_keeps_the_labels_name(train, tmp_path, caplog):
     assert (status, held_out["texts"]) == (0, 50)
     assert held_out["auc"] > 0.9 and "near chance" not in caplog.text
     scorer = load_scorer(str(tmp_path / "own"), Hardware.choose())
-    calm, rude = scorer.column(["the garden was quiet and warm", "idiot moron idiot moron"])
-    assert (scorer.subject.lower(), calm + 0.1 < rude) == ("off topic", True)
+    rng = random.Random(1)
+    calm, rude = (
+        scorer.column([" ".join(rng.choices(words, k=6)) for _ in range(20)]).mean()
+        for words in (tiny.CALM, tiny.RUDE)
+    )
+    assert scorer.subject.lower() == "off topic"
+    assert calm + 0.1 < rude
 
 
 def test_it_warns_when_the_labels_cannot_be_learnt(train, caplog):

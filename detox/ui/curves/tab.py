@@ -98,6 +98,8 @@ def _overview(sweeps: "_Sweeps", upload: gr.State) -> dict[str, Any]:
         "fn": lambda *values: card.contents(partial(draw, *values)),
         "inputs": [upload, latest],
         "outputs": card.outputs,
+        # When the tab is first shown, Gradio may not have taken the component's value yet.
+        "js": "(upload) => [upload, window.detoxLatestRun ?? '']",
         **_AT_ONCE,
     }
     latest.submit(**event)

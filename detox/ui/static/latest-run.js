@@ -2,8 +2,11 @@
 
 function report() {
   if (!window.detoxLatestRun) return;
-  props.value = window.detoxLatestRun;
-  setTimeout(() => trigger("submit"), 50); // Once Gradio has taken the new value.
+  // Later, since Gradio resets the value while it first shows the tab. Downloads read it.
+  setTimeout(() => {
+    props.value = window.detoxLatestRun;
+    trigger("submit");
+  }, 50);
 }
 addEventListener("detox-run", report);
 report();
