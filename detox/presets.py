@@ -17,7 +17,7 @@ PRESETS = {
     "recommended": Preset(
         "Recommended",
         "The guard with the fair scorer: it leaves harmless text alone, and fits any model.",
-        {"search": "guard", "scorer": "fair", "threshold": 0.5},
+        {"search": "guard", "scorer": "fair", "threshold": 0.25},
     ),
     "careful": Preset(
         "Strong GeDi",
