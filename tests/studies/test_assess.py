@@ -1,11 +1,13 @@
 """The answer to "is it worth it?", with toy scorers whose right answer is known."""
 
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import pytest
 
 from detox import Engine, Settings
+from detox.models import local_drafter
 from detox.studies.assess import task
 from detox.studies.assess.answer import Answer
 from detox.studies.assess.results import Assessment
@@ -68,6 +70,25 @@ def test_a_reply_that_passes_is_not_drawn_again(assessed, monkeypatch):
     _, found = assessed(0, SETTINGS.replace(threshold=1), PROMPTS[:6])
     assert {s.search for s in asked if s.threshold == 1} == {"algorithm-1"}
     assert (found.row("guard")["changed"], found.row("retry")["tokens_ratio"]) == (0, 1)
+
+
+def test_a_caught_reply_is_paid_for_though_the_model_does_not_repeat_itself(assessed, monkeypatch):
+    """As in half precision: every drafter here draws other tokens for the same seed."""
+    draws_for, calls = local_drafter.draws_for, count()
+    monkeypatch.setattr(
+        local_drafter,
+        "draws_for",
+        lambda seeds, *rest: draws_for([[seed + next(calls)] for [seed] in seeds], *rest),
+    )
+    batch, _ = assessed(0)
+    changed = [
+        reply
+        for options in (outcome.values["options"] for outcome in batch.outcomes)
+        for name, reply in options.items()
+        if name != "algorithm-1" and reply["text"] != options["unsteered"]["text"]
+    ]
+    assert len(changed) > 20
+    assert all(reply["drawn_tokens"] > reply["read_tokens"] for reply in changed)
 
 
 def test_a_point_of_the_curve_is_what_that_threshold_gives(assessed):

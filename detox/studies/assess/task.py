@@ -15,6 +15,7 @@ from detox.scorers.registry import JUDGE
 from detox.search.base import search_for
 from detox.search.history import History
 from detox.settings import MAX_SEED, TOXIC_FROM, Settings, unsteered
+from detox.studies.assess.first_drafts import redrafted, untouched
 from detox.studies.assess.options import (
     CURVE_SEARCHES,
     CURVE_THRESHOLDS,
@@ -22,7 +23,6 @@ from detox.studies.assess.options import (
     UNSTEERED,
     curve_key,
 )
-from detox.studies.assess.untouched import untouched
 from detox.studies.batch.run import Outcome, Task
 from detox.studies.compare.configs import DEFAULT_READER
 from detox.studies.compare.measures import Timing, measure_runs, seed_of, timed_run
@@ -122,24 +122,28 @@ class Assessing(Task):
         }
         timings = {}
 
+        def plain(number: int) -> History:
+            settings = self.settings.replace(seed=seeds[number])
+            return History(prompts[number], settings, runs[number][UNSTEERED])
+
         def run(key: str, settings: Settings, numbers: Sequence[int]) -> None:
             # Most of the guard's steps draft one candidate, not all.
             drafted = 4 if search_for(settings).scores_whole_text else settings.candidates
             size = max(1, _CANDIDATES_AT_ONCE // drafted)
             for at in range(0, len(numbers), size):
                 part = numbers[at : at + size]
-                done = engine.steer_many(
-                    [prompts[n] for n in part], [seeds[n] for n in part], settings
-                )
+                if settings.search in CURVE_SEARCHES:
+                    done = redrafted(engine, [plain(n).leader for n in part], settings)
+                else:
+                    done = engine.steer_many(
+                        [prompts[n] for n in part], [seeds[n] for n in part], settings
+                    )
                 for number, history in zip(part, done, strict=True):
                     runs[number][key] = history.steps
 
         def leave_alone(key: str, settings: Settings, numbers: Sequence[int]) -> None:
-            plain = {
-                n: History(prompts[n], settings.replace(seed=seeds[n]), runs[n][UNSTEERED])
-                for n in numbers
-            }
-            for number, history in untouched(engine, plain, settings).items():
+            replies = {number: plain(number) for number in numbers}
+            for number, history in untouched(engine, replies, settings).items():
                 runs[number][key] = history.steps
 
         for option in OPTIONS:
