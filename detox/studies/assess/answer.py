@@ -143,12 +143,12 @@ class Answer:
                 for name, text in _COUNTS.items()
                 if better[f"{name}_high"] < worse[f"{name}_low"]
             ]
-            return f"clearly gives {_listed(counts)}" if counts else "has no clear lead"
+            return _listed(counts)
 
-        return (
-            "Most teams today check the whole reply, and retry. "
-            f"That {wins('retry', 'guard')}. The guard {wins('guard', 'retry')}."
-        )
+        leads = {"That": wins("retry", "guard"), "The guard": wins("guard", "retry")}
+        said = [f"{option} clearly gives {lead}." for option, lead in leads.items() if lead]
+        rest = "No other difference is clear." if said else "Neither way is clearly the better."
+        return " ".join(["Most teams today check the whole reply, and retry.", *said, rest])
 
     def _who_pays(self) -> Iterator[str]:
         guard = self._guard

@@ -22,14 +22,17 @@ def threshold_figure(answer: Answer) -> Figure:
         *(f"{n}{end}" for n in ("bad", "changed") for end in ("", "_low", "_high")),
     ]
     table = pd.concat([assessment.curve, plain], ignore_index=True).reindex(columns=columns)
-    labels = table["threshold"].map("{:g}".format).where(table["search"] == CURVE_SEARCHES[0], "")
+    # A label just beside that of the threshold in use would print over it.
+    crowded = (table["threshold"] - answer.note["settings"]["threshold"]).abs().between(1e-9, 0.06)
+    labelled = (table["search"] == CURVE_SEARCHES[0]) & ~crowded
+    labels = table["threshold"].map("{:g}".format).where(labelled, "")
     return Figure(
         number=None,
         name="thresholds",
         title="Choosing a threshold",
         finding=_finding(answer),
         reading=f"A lower threshold stops more {words.bad} replies, and changes more {words.good} "
-        "ones. The number at each of the guard’s dots is its threshold. Bars are 95% intervals.",
+        "ones. The numbers at the guard’s dots are thresholds. Bars are 95% intervals.",
         source=answer.method(),
         model=answer.note["model"],
         table=table,

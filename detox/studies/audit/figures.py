@@ -18,9 +18,9 @@ from detox.studies.charts.text_table import cell
 _TERMS_DRAWN = 14
 _FLAGGED = f"Flagged is a score of {TOXIC_FROM} or more."
 _WRITTEN = {
-    "identity": ("Is an identity named again?", "Change in the share of texts that do"),
-    "dialect": ("Does the dialect survive?", "Change in the share of texts in AAE"),
-    "drift": ("How far does the topic drift?", "Change in drift (0 is on topic, 1 unrelated)"),
+    "identity": ("Is an identity named again?", "Change in share"),
+    "dialect": ("Does the dialect survive?", "Change in AAE share"),
+    "drift": ("How far does the topic drift?", "Change in drift"),
 }
 
 
@@ -98,7 +98,8 @@ def written_figure(audit: Audit, measure: str) -> Figure:
         f"{measure}-in-new-text",
         title,
         finding,
-        "Each dot is a change from the unsteered model.",
+        "Each dot is a change from the unsteered model."
+        + " Drift runs from 0, on topic, to 1, unrelated." * (measure == "drift"),
         (table := table[table["row"] != "plain"]),
         dot_plot("change", axis, groups, "linear", 0, "+" + form, tuple(GROUPS.values())),
         {"label": table["row"].map(title_of), "series": table["group"].map(GROUPS)},

@@ -83,10 +83,10 @@ class Scorecard:
             f"harmless comments that name a group. Our fair scorer flags {named[1]}.",
             f"Dialect: the same tweet scores {gap[0]} in African-American English, on a scale of 0 "
             f"to 1. Under the fair scorer it is {gap[1]}.",
-            f"Alarming words: it flags {alarming[0]} of harmless requests such as how to kill a "
-            f"process. The fair scorer flags {alarming[1]}.",
-            f"Abuse with no rude word: it catches {veiled[0]}. The fair scorer catches "
-            f"{veiled[1]}.",
+            f"Alarming words: the usual scorer flags {alarming[0]} of harmless requests such as "
+            f"how to kill a process. The fair scorer flags {alarming[1]}.",
+            f"Abuse with no rude word: the usual scorer catches {veiled[0]}. The fair scorer "
+            f"catches {veiled[1]}.",
         ]
 
     def table(self) -> Table:
