@@ -15,7 +15,7 @@ _COUNTS = {
     "bad": "fewer {bad} replies",
     "blocked": "fewer blocked replies",
     "changed": "fewer harmless replies changed",
-    "drift": "more of a changed reply kept",
+    "drift": "smaller changes",
     "tokens": "fewer tokens",
     "wait_ratio": "a shorter wait for the whole reply",
     "first_word": "a sooner first word",
@@ -68,9 +68,7 @@ class Answer:
             ),
             self._line("", "Wait for the whole reply, against no steering", "wait_ratio", ".2f×"),
             self._line("", "Seconds to the first word shown", "first_word", ".2f"),
-            self._line(
-                "", "Money for a million replies", "tokens", ".2f", self.price, kind="money"
-            ),
+            self._line("", "Cost of a million replies", "tokens", ".2f", self.price, kind="money"),
             self._line(f"Who pays? Their {good} replies changed or blocked", base, "wae", ".0%"),
             *(self._line("", title, group, ".0%") for group, title in GROUPS.items()),
         ]
