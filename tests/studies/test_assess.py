@@ -137,3 +137,9 @@ def test_format_1_and_the_shipped_answers_open():
     assert len(SHIPPED_ASSESSMENTS) == 2
     for path in (Path(__file__).parents[1] / "formats/assessment-1.json", *SHIPPED_ASSESSMENTS):
         assert Answer(found := Assessment.read(path)).headline() in answer_page(found, 1)
+
+
+def test_where_neither_way_leads_it_says_so():
+    found = Assessment.read(SHIPPED_ASSESSMENTS[0])
+    found.options[[name for name in found.options if name.endswith("_low")]] = 0.0
+    assert "Neither way is clearly the better." in " ".join(Answer(found).remarks())
