@@ -1,1 +1,1 @@
-"""Programs for those who work on detox. Each starts the app itself, and needs the dev extras."""
+"""Programs for those who work on detox. They need the dev extras."""
