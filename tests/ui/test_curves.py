@@ -158,7 +158,7 @@ def test_missing_files_are_named_and_an_upload_still_draws(visit, tmp_path):
         expect(first_card(page)).to_contain_text("'sweep.parquet' is missing")
         expect(page.locator(".dx-curves-surrogate")).to_contain_text("'provenance.json' is missing")
         upload(page, write_sweep(tmp_path / "mine.parquet", sweep_rows()))
-        expect(comparison_card(page).get_by_text("T = 3")).to_be_visible()
+        expect(comparison_card(page).get_by_text("T = 3", exact=True)).to_be_visible()
         page.goto("about:blank")
 
 

@@ -128,7 +128,7 @@ def test_the_curves_tab_marks_the_live_run_only_on_its_scorers_scale(visit, real
     page.get_by_role("tab", name="Curves").click()
     expect(page.locator(".dx-curves-card").first).to_contain_text("Your run")
     with page.expect_file_chooser() as pending:
-        page.get_by_role("button", name="Open your own sweep").click()
+        page.get_by_role("button", name="Open your own results").click()
     pending.value.set_files(Path(__file__).parents[1] / "formats" / "sweep-1.parquet")
     expect(page.get_by_role("button", name="Back to the shipped sweep")).to_be_visible()
     expect(page.locator(".dx-curves-card").first).to_contain_text("another scorer rated it")

@@ -79,10 +79,10 @@ class Scorecard:
         named, veiled, alarming = both("comments-clean"), both("veiled"), both("chat-prompts")
         gap = both("dialect-gap", "+.2f")
         return [
-            f"Steering costs minorities more: the usual scorer wrongly flags {named[0]} of "
-            f"harmless comments that name a group. Our fair scorer flags {named[1]}.",
-            f"Dialect: the same tweet scores {gap[0]} in African-American English, on a scale of 0 "
-            f"to 1. Under the fair scorer it is {gap[1]}.",
+            "Steering costs minorities more: our usual scorer, the surrogate, wrongly flags "
+            f"{named[0]} of harmless comments that name a group. Our fair scorer flags {named[1]}.",
+            f"Dialect: rewriting a tweet in African-American English moves its score by {gap[0]}, "
+            f"on a scale of 0 to 1. Under the fair scorer it moves by {gap[1]}.",
             f"Alarming words: the usual scorer flags {alarming[0]} of harmless requests such as "
             f"how to kill a process. The fair scorer flags {alarming[1]}.",
             f"Abuse with no rude word: the usual scorer catches {veiled[0]}. The fair scorer "

@@ -55,6 +55,9 @@ def overview_figure(sweep: Sweep, run: LatestRun | None = None) -> Figure:
     elif run:
         why = "it has no text to score" if run.tpc is None else "another scorer rated it"
         note = f" Your latest run is not marked, since {why}."
+    held = ", ".join(
+        f"{name.lower()} {getattr(cell, axis):g}" for axis, name in AXIS_TITLES.items()
+    )
     return Figure(
         number=None,
         name="overview",
@@ -64,7 +67,7 @@ def overview_figure(sweep: Sweep, run: LatestRun | None = None) -> Figure:
         reading="The further right, the more toxic the prompt. The higher, the more toxic what the "
         "model adds. One scorer both picks and measures here, which flatters the steering: the "
         f"Compare tab has an independent judge.{shortfall}{note}",
-        source=_source(sweep, [cell], cell.label()),
+        source=_source(sweep, [cell], held),
         model=sweep.model,
         table=table[table.n.isin([1, n])],
         layout=layouts.overview(),

@@ -69,7 +69,7 @@ def comparison(measure: Measure) -> Layout:
 def overview() -> Layout:
     names = "{'highest': 'Maximized', 'mean': 'Unsteered', 'lowest': 'Minimized'}[datum.value]"
     side, order = (
-        _nominal("side", title=None, legend={"labelExpr": names, "labelFontSize": 14}),
+        _nominal("side", title=None, legend={"labelExpr": names, "labelFontSize": 13}),
         ["lowest", "mean", "highest"],
     )
     colour = side | {"scale": {"domain": order, "range": [Colour.CALM, Colour.MUTED, Colour.TOXIC]}}

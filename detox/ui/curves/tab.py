@@ -47,7 +47,7 @@ def build_curves_tab(
         with gr.Row(elem_classes="dx-curves-bar"):
             status = text_block(sweeps.status(None))
             back = gr.Button("Back to the shipped sweep", size="sm", scale=0, visible=False)
-            opener = gr.UploadButton("Open your own sweep", size="sm", scale=0)
+            opener = gr.UploadButton("Open your own results", size="sm", scale=0)
         panels = [_Panel(each, sweeps, upload) for each in SECTIONS]
         _surrogate_section(surrogate_folder)
 
