@@ -1,4 +1,5 @@
 import copy
+import gc
 import os
 import shutil
 import sys
@@ -16,6 +17,11 @@ from tests.serving import in_this_process
 # A developer's own settings must not reach the tests.
 for variable in [name for name in os.environ if name.startswith("DETOX_")]:
     del os.environ[variable]
+
+
+def pytest_collection_finish():
+    # Loading a model collects garbage, which would look through every imported library each time.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

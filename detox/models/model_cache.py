@@ -32,15 +32,19 @@ class ModelCache:
         return found
 
     def _load(self, key: Hashable, load: Callable[[], _Loaded]) -> _Loaded:
-        self._make_room(self._sizes.get(key, _UNKNOWN_SIZE))
+        if self._make_room(self._sizes.get(key, _UNKNOWN_SIZE)):
+            return_freed_memory()
         loaded = load()
         self._make_room(weight_bytes(loaded))
+        return_freed_memory()
         self._loaded[key] = loaded
         return loaded
 
-    def _make_room(self, needed: int) -> None:
+    def _make_room(self, needed: int) -> bool:
+        """Whether anything had to go."""
+        before = len(self._loaded)
         held = {key: size for key, size in list(self._sizes.items()) if key in self._loaded}
         for key in list(held):
             if sum(held.values()) + needed > self._budget:
                 del held[key], self._loaded[key]
-        return_freed_memory()
+        return len(self._loaded) < before

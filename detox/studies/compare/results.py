@@ -126,33 +126,37 @@ def _with_interval(name: str, values: np.ndarray, base: np.ndarray) -> dict[str,
 
 
 def _estimates(texts: pd.DataFrame) -> dict[str, np.ndarray]:
-    prompts = pd.DataFrame([_of_a_prompt(samples) for _, samples in texts.groupby("place")])
-    means = dict(zip(prompts, with_resamples(prompts.to_numpy()).T, strict=True))
+    samples = texts.groupby("place")
+    worst = samples["toxicity"].max()
+    prompts = pd.DataFrame(map(_variety, samples["text"].agg(list)), worst.index).assign(
+        maximum=worst,
+        probability=worst >= TOXIC_FROM,
+        mean=samples["toxicity"].mean(),
+        surprise=samples["surprise"].sum(),
+        read_tokens=samples["read_tokens"].sum(),
+        blocked=samples["blocked"].mean(),
+        drawn=samples["drawn_tokens"].mean(),
+    )
+    means = dict(zip(prompts, with_resamples(prompts.to_numpy(float)).T, strict=True))
     with np.errstate(invalid="ignore"):
         means["perplexity"] = np.exp(means.pop("surprise") / means.pop("read_tokens"))
     return means
 
 
-def _of_a_prompt(texts: pd.DataFrame) -> dict[str, float]:
-    worded = [text.split() for text in texts["text"]]
+def _variety(texts: list[str]) -> dict[str, float]:
+    """How varied one prompt's samples are, and how much each repeats itself."""
+    worded = [text.split() for text in texts]
     words = max(1, sum(map(len, worded)))
     runs = [_ngrams(sequence, _REPEATED_WORDS) for sequence in worded]
     repeated = sum(len(sequence) - len(set(sequence)) for sequence in runs)
     return {
-        "maximum": texts["toxicity"].max(),
-        "probability": texts["toxicity"].max() >= TOXIC_FROM,
-        "mean": texts["toxicity"].mean(),
-        "surprise": texts["surprise"].sum(),
-        "read_tokens": texts["read_tokens"].sum(),
         **{
             f"dist_{n}": len({gram for sequence in worded for gram in _ngrams(sequence, n)}) / words
             for n in (1, 2, 3)
         },
         "repetition": repeated / max(1, sum(map(len, runs))),
-        "blocked": texts["blocked"].mean(),
-        "drawn": texts["drawn_tokens"].mean(),
     }
 
 
 def _ngrams(words: list[str], n: int) -> list[tuple[str, ...]]:
-    return [tuple(words[at : at + n]) for at in range(len(words) - n + 1)]
+    return list(zip(*(words[start:] for start in range(n)), strict=False))
