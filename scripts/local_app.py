@@ -1,7 +1,6 @@
 """The real app on a free port of this machine, and a browser to visit it with."""
 
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ import psutil
 from gradio_client import Client
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from tests.serving import served
+from tests.serving import chromium_path, served
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,5 @@ def local_app(*flags: str) -> Iterator[LocalApp]:
         with served(command, variables, stdout=sys.stderr) as server:
             [process] = (p for p in psutil.Process().children() if "serve" in p.cmdline())
             with sync_playwright() as playwright:
-                chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
-                browser = playwright.chromium.launch(executable_path=chromium)
+                browser = playwright.chromium.launch(executable_path=chromium_path())
                 yield LocalApp(str(server.base_url), process, Path(folder), browser)

@@ -1,7 +1,6 @@
 import copy
 import gc
 import os
-import shutil
 import sys
 
 import pytest
@@ -12,7 +11,7 @@ from detox.methods.registry import METHODS
 from detox.scorers.registry import SCORERS
 from detox.settings import PERSPECTIVE_ATTRIBUTES
 from tests import tiny
-from tests.serving import in_this_process
+from tests.serving import chromium_path, in_this_process
 
 # A developer's own settings must not reach the tests.
 for variable in [name for name in os.environ if name.startswith("DETOX_")]:
@@ -106,7 +105,7 @@ def run_detox(monkeypatch, capsys):
 def browser():
     from playwright.sync_api import sync_playwright
 
-    path = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    path = chromium_path()
     if path is None:
         problem = "no chromium on PATH; install it, or name a Chrome binary in CHROMIUM"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)

@@ -1,12 +1,19 @@
 """Starting the app as a user would, on a free port of this machine."""
 
 import os
+import shutil
 import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
 
 import httpx2
+
+
+def chromium_path():
+    """The headless shell comes first, since it takes half the processor time."""
+    found = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+    return os.environ.get("CHROMIUM") or found
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """A comparison's figures: each row's measures at one size, with intervals over prompts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from detox.studies.estimates import estimate, with_resamples
 from detox.studies.study_file import read_study
 
 Prompts = Literal["all", "non-toxic", "toxic"]
+_Estimates = dict[str, np.ndarray]  # For each measure: its value, and then that of each resample.
 
 COMPARISON_FORMAT = 2  # 1 lacks the column `blocked`: nothing could be.
 TIMED = -1  # The `sample` of a run that was made alone, for its time.
@@ -49,6 +50,10 @@ class Comparison:
 
     texts: pd.DataFrame
     note: dict[str, Any]
+    # The chart, the tables and the findings ask for the same estimates.
+    _estimated: dict[tuple[str, Prompts], dict[str, _Estimates]] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     @classmethod
     def read(cls, path: Path) -> "Comparison":
@@ -85,11 +90,7 @@ class Comparison:
 
         All rows share each resample of the prompts, so a ratio's interval respects the pairing.
         """
-        estimates = {
-            row: _estimates(of_the_row)
-            for row, of_the_row in self.at(size, prompts).groupby("row", sort=False)
-        }
-        times = self._times()
+        estimates, times = self._by_row(size, prompts), self._times()
         summary = []
         for row, of_the_row in estimates.items():
             about = self.note["rows"][row]
@@ -103,8 +104,13 @@ class Comparison:
 
     def resampled(self, size: str, measure: str, *rows: str) -> list[np.ndarray]:
         """For each row: its value, and then that of each resample."""
-        texts = self.at(size)
-        return [_estimates(texts[texts["row"] == row])[measure] for row in rows]
+        return [self._by_row(size, "all")[row][measure] for row in rows]
+
+    def _by_row(self, size: str, prompts: Prompts) -> dict[str, _Estimates]:
+        if (size, prompts) not in self._estimated:
+            rows = self.at(size, prompts).groupby("row", sort=False)
+            self._estimated[size, prompts] = {row: _estimates(texts) for row, texts in rows}
+        return self._estimated[size, prompts]
 
     def _times(self) -> dict[str, np.ndarray]:
         timed = self.texts[self.texts["sample"] == TIMED].sort_values("place")
@@ -125,7 +131,7 @@ def _with_interval(name: str, values: np.ndarray, base: np.ndarray) -> dict[str,
     return estimate(name, values) | estimate(f"{name}_ratio", ratios)
 
 
-def _estimates(texts: pd.DataFrame) -> dict[str, np.ndarray]:
+def _estimates(texts: pd.DataFrame) -> _Estimates:
     samples = texts.groupby("place")
     worst = samples["toxicity"].max()
     prompts = pd.DataFrame(map(_variety, samples["text"].agg(list)), worst.index).assign(
