@@ -8,16 +8,15 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from detox.errors import InputError, quoted
+from detox.support.paths import naming_faults
 
 
 def check_output(
     flag: str, path: Path, suffixes: Sequence[str] = (), others: Iterable[Path | None] = ()
 ) -> None:
     """`others` are the command's inputs, and its other outputs."""
-    name, real = (
-        quoted(str(path)),
-        path.resolve(),
-    )  # So that `nope/../in.csv` is seen for what it is.
+    name = quoted(str(path))
+    real = path.resolve()  # So that `nope/../in.csv` is seen for what it is.
     for other in filter(None, others):
         if real == other.resolve() or (real.exists() and other.exists() and real.samefile(other)):
             kind = "the input" if other.exists() else "another output"
@@ -36,12 +35,13 @@ def check_output(
 def lock_for(path: Path) -> FileLock:
     """Held from now on. The system lets go of it if the process is killed."""
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path.with_name(f".{path.name}.lock"), blocking=False, thread_local=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"Another run is writing {quoted(path.name)}.") from None
+    with naming_faults(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"Another run is writing {quoted(path.name)}.") from None
     return lock
 
 

@@ -11,13 +11,16 @@ class Line(NamedTuple):
     """A row that holds something, before its cells have names."""
 
     number: int  # as a spreadsheet counts
-    cells: dict[int, str]  # by position, without the empty ones
-    length: int
+    cells: Sequence[str]
     problem: str | None = None
+
+    @classmethod
+    def unless_empty(cls, number: int, cells: Sequence[str]) -> list["Line"]:
+        return [cls(number, cells)] if any(map(str.strip, cells)) else []
 
     @property
     def width(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells.values())
+        return sum(bool(cell.strip()) for cell in self.cells)
 
 
 class Header(NamedTuple):
@@ -27,10 +30,6 @@ class Header(NamedTuple):
     certainty: int
     width: int
     place: int
-
-
-def line_of(number: int, cells: Sequence[str], problem: str | None = None) -> Line:
-    return Line(number, {i: cell for i, cell in enumerate(cells) if cell}, len(cells), problem)
 
 
 def plain(name: str) -> str:
@@ -53,7 +52,7 @@ def find_header(lines: Sequence[Line], column: str | None) -> Header:
 
 
 def _naming(top: Sequence[Line], names: set[str]) -> list[int]:
-    return [i for i, line in enumerate(top) if names & set(map(plain, line.cells.values()))]
+    return [i for i, line in enumerate(top) if names & set(map(plain, line.cells))]
 
 
 def _is_data(top: Sequence[Line], place: int) -> bool:
@@ -65,16 +64,18 @@ def _is_data(top: Sequence[Line], place: int) -> bool:
         return False
     above, has_rows = top[place - 1], bool(below) and below[0].number == line.number + 1
     stands_apart = above.width < line.width or (above.number < line.number - 1 and has_rows)
-    has_a_number = any(cell.strip().isdigit() for cell in line.cells.values())
-    comes_again = any(line.cells.items() & later.cells.items() for later in below)
+    has_a_number = any(cell.strip().isdigit() for cell in line.cells)
+    filled = {(at, cell) for at, cell in enumerate(line.cells) if cell}
+    comes_again = any(filled.intersection(enumerate(later.cells)) for later in below)
     return not stands_apart or has_a_number or comes_again
 
 
 def column_names(header: Line, positions: Sequence[int]) -> dict[int, str]:
     """A name for each position, and no two alike."""
     taken: dict[str, int] = {}
+    given = dict(enumerate(header.cells))
     for position in positions:
-        name = header.cells.get(position, "").strip() or f"column {position + 1}"
+        name = given.get(position, "").strip() or f"column {position + 1}"
         while name in taken:
             name += f" ({position + 1})"
         taken[name] = position

@@ -1,4 +1,4 @@
-"""Cutting delimited text and workbooks into rows of cells."""
+"""Cutting text files and workbooks into rows of cells."""
 
 import csv
 import io
@@ -7,51 +7,72 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, time
+from functools import partial
 from itertools import chain, count, islice
 from typing import Any
 
 from detox.errors import InputError
-from detox.tables.header import ROWS_TO_FIND_A_HEADER, Header, Line, find_header, line_of
+from detox.tables.header import ROWS_TO_FIND_A_HEADER, Line, find_header
 from detox.tables.writing import WorkbookCell
+
+LONGEST_ROW = 10_000_000  # In characters.
 
 _ONE_COLUMN = "\x1f"  # A separator that no file holds, so that its texts may hold any other.
 _SEPARATORS = _ONE_COLUMN + ",;\t|"
 _MOST_REREADINGS = 10
 _UNPAIRED = "its quotation marks do not pair up. Inside a quoted cell, write each one twice."
+_NOT_UTF_8 = 'is not UTF-8 text. Save it again as UTF-8 ("CSV UTF-8" in Excel).'
 _EXCEL_CONTROL_CHARACTER = re.compile(r"_x(00[01][0-9A-F])_")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError)
 
-csv.field_size_limit(2**31 - 1)
+csv.field_size_limit(LONGEST_ROW)
 
 
-def delimited_lines(text: str, column: str | None) -> tuple[Iterator[Line], str]:
+def too_long(place: str) -> InputError:
+    return InputError(f"{place} is longer than {LONGEST_ROW:,} characters.")
+
+
+def text_lines(content: bytes) -> list[str]:
+    file, lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig"), []
+    try:
+        for number, line in enumerate(iter(partial(file.readline, LONGEST_ROW + 1), ""), 1):
+            if len(line) > LONGEST_ROW:
+                raise too_long(f"line {number}")
+            if "\0" in line:
+                raise InputError(f"line {number} holds a zero byte, so this {_NOT_UTF_8}")
+            lines.append(line)
+    except UnicodeDecodeError:
+        raise InputError(f"the file {_NOT_UTF_8}") from None
+    while lines and not lines[-1].strip():
+        lines.pop()
+    # A file that was pasted from a chat is in a code fence. An empty line keeps the row numbers.
+    if len(lines) > 2 and re.fullmatch(r"```\w*\n", lines[0]) and lines[-1].strip() == "```":
+        return ["\n", *lines[1:-1]]
+    return lines
+
+
+def delimited_lines(physical: list[str], column: str | None) -> tuple[Iterator[Line], str]:
     """The rows, cut at the separator that gives the likeliest header, and that separator."""
-    # Excel reads a first line such as `sep=;` as a hint, not as a row.
-    physical = io.StringIO(re.sub(r"\Asep=.\n", "", text)).readlines()
-
-    def top(separator: str) -> list[Line]:
-        return list(islice(_cut(physical, separator, False), ROWS_TO_FIND_A_HEADER))
+    if physical and re.fullmatch("sep=.\n", physical[0]):  # To Excel, a hint and not a row.
+        physical = physical[1:]
+    tops = {s: list(islice(_cut(physical, s), ROWS_TO_FIND_A_HEADER)) for s in _SEPARATORS}
 
     def likelihood(separator: str) -> tuple[int, int]:
-        lines = top(separator)
-        header = find_header(lines, column)
+        certainty, width, place = find_header(tops[separator], column)
+        lengths = [len(line.cells) for line in tops[separator][place:]] or [0]
         # With no name to go by, a comma in some later text does not make a table of a list.
-        return header.certainty, header.width if header.certainty or _is_even(lines, header) else 0
+        is_even = lengths.count(lengths[0]) * 2 > len(lengths)
+        return certainty, width if certainty or is_even else 0
 
-    separator = max(_SEPARATORS, key=likelihood)
-    if not (lines := top(separator)):
-        return iter([]), separator
-    _, *later_names = lines[find_header(lines, column).place].cells.values()
-    spaced = bool(later_names) and all(name.startswith(" ") for name in later_names)
+    top = tops[separator := max(_SEPARATORS, key=likelihood)]
+    names = [*filter(None, top[find_header(top, column).place].cells)][1:] if top else []
+    spaced = bool(names) and all(name.startswith(" ") for name in names)
     return _cut(physical, separator, spaced), separator
 
 
-def _is_even(top: list[Line], header: Header) -> bool:
-    lengths = [line.length for line in top[header.place :]]
-    return bool(lengths) and lengths.count(lengths[0]) * 2 > len(lengths)
-
-
-def _cut(physical: list[str], separator: str, spaced: bool) -> Iterator[Line]:
+def _cut(physical: list[str], separator: str, spaced: bool = False) -> Iterator[Line]:
     """A stray quotation mark spoils only its own row: reading starts again on the next line."""
     numbers, start, reread, widest = count(1), 0, 0, 0
     while start < len(physical):
@@ -62,15 +83,16 @@ def _cut(physical: list[str], separator: str, spaced: bool) -> Iterator[Line]:
             for cells in reader:
                 taken, used = physical[start + used : start + reader.line_num], reader.line_num
                 for row in _unquoted_rows(taken, separator, widest) or [cells]:
-                    number, widest = next(numbers), max(widest, len(row))
-                    if "".join(row).strip():
-                        yield line_of(number, row)
+                    widest = max(widest, len(row))
+                    yield from Line.unless_empty(next(numbers), row)
             return
-        except csv.Error:
-            # Lists and tab-separated files are often written with no quoting at all.
-            problem = None if separator in (_ONE_COLUMN, "\t") else _UNPAIRED
-            cells = physical[start + used].removesuffix("\n").split(separator)
-            yield line_of(number := next(numbers), cells, problem)
+        except csv.Error as error:
+            number, later = next(numbers), islice(physical, start + reader.line_num - 1, None)
+            if "field limit" in str(error) and any('"' in line for line in later):
+                raise too_long(f"a quoted cell in row {number}") from None
+        # Lists and tab-separated files are often written with no quoting at all.
+        problem = None if separator in (_ONE_COLUMN, "\t") else _UNPAIRED
+        yield Line(number, physical[start + used].removesuffix("\n").split(separator), problem)
         start, reread = start + used + 1, reread + reader.line_num - used - 1
         if reread > _MOST_REREADINGS * max(len(physical), 1000):
             raise InputError(f"in row {number} and many before it, quotation marks do not pair up.")
@@ -81,62 +103,49 @@ def _unquoted_rows(taken: list[str], separator: str, width: int) -> list[list[st
 
     They are not, if each line between them has a whole row's tabs.
     """
+    if separator != "\t" or len(taken) == 1:
+        return []
     rows = [line.removesuffix("\n").split(separator) for line in taken]
-    whole = all(len(row) == width > 1 for row in rows if "".join(row).strip())
-    return rows if separator == "\t" and len(rows) > 1 and whole else []
+    return rows if all(len(row) == width > 1 for row in rows if "".join(row).strip()) else []
 
 
-def workbook_lines(
-    content: bytes, column: str | None, max_lines: int, max_unpacked: int
-) -> tuple[list[Line] | None, str]:
-    """The rows and name of the first visible sheet with a text column. None: too many rows."""
+def workbook_lines(content: bytes, column: str | None, most: int) -> tuple[Iterator[Line], str]:
+    """The rows and name of the first visible sheet with a text column. It may unpack to `most`."""
     import openpyxl
 
+    with _reading_a_workbook():
+        if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()) > most:
+            raise InputError(f"the workbook unpacks to more than {most // 2**20} MB.")
+        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+    sheets = []
+    for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
+        if top := list(islice(rest := _sheet_lines(sheet), ROWS_TO_FIND_A_HEADER)):
+            sheets.append((find_header(top, column).certainty, chain(top, rest), sheet.title))
+    return max(sheets, key=lambda found: found[0])[1:] if sheets else (iter([]), "")
+
+
+@contextmanager
+def _reading_a_workbook() -> Iterator[None]:
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > max_unpacked:
-                raise InputError(f"the workbook unpacks to more than {max_unpacked // 2**20} MB.")
-            if _fewest_rows(archive) > max_lines:
-                return None, ""
-        # openpyxl warns of styles and extensions, which hold no cells.
-        with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            sheets = []
-            for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
-                rest = _sheet_lines(sheet)
-                if top := list(islice(rest, ROWS_TO_FIND_A_HEADER)):
-                    sheets.append((find_header(top, column).certainty, chain(top, rest), sheet))
-            if not sheets:
-                return [], ""
-            _, lines, sheet = max(sheets, key=lambda found: found[0])
-            return list(islice(lines, max_lines + 1)), sheet.title
+        with warnings.catch_warnings(action="ignore"):  # Of styles, which hold no cells.
+            yield
     except InputError:
         raise
-    except (
-        *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-        *(SyntaxError, LookupError, TypeError, ValueError),
-    ):
+    except (*_DAMAGE, LookupError, TypeError, ValueError):
         raise InputError("the workbook is damaged, has a password or is not XLSX.") from None
-
-
-def _fewest_rows(archive: zipfile.ZipFile) -> int:
-    """Filled rows of the shortest sheet, counted in its XML: openpyxl would take seconds."""
-    sheets = (name for name in archive.namelist() if re.fullmatch(r"xl/worksheets/\w+\.xml", name))
-    counts = (
-        sum(b"</v>" in row or b"</is>" in row for row in archive.read(name).split(b"</row>"))
-        for name in sheets
-    )
-    return min(filter(None, counts), default=0)
 
 
 def _sheet_lines(sheet: Any) -> Iterator[Line]:
     sheet.reset_dimensions()  # Some programs save a wrong size, which would hide rows.
-    for number, values in enumerate(sheet.iter_rows(), 1):
-        cells: dict[int, str] = {
-            i: _cell(cell) for i, cell in enumerate(values) if cell.value not in (None, "")
-        }
-        if "".join(cells.values()).strip():
-            yield Line(number, cells, len(values))
+    rows = sheet.iter_rows()
+    for number in count(1):
+        with _reading_a_workbook():
+            if (row := next(rows, None)) is None:
+                return
+            cells = ["" if cell.value is None else _cell(cell) for cell in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        yield from Line.unless_empty(number, cells)
 
 
 def _cell(read: Any) -> WorkbookCell:

@@ -1,12 +1,10 @@
 """The one reader of users' files: TXT, CSV, TSV, JSON Lines and XLSX."""
 
-import io
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -19,16 +17,13 @@ from detox.tables.header import (
     find_header,
     plain,
 )
-from detox.tables.lines import delimited_lines, workbook_lines
+from detox.tables.lines import LONGEST_ROW, delimited_lines, text_lines, too_long, workbook_lines
 
 SUFFIXES = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx")
 
 CHAT_COLUMN = "messages"
 
 _COLUMNS_IN_A_MESSAGE = 30
-# Around a file that was pasted from a chat. The first line break stays, and so the row numbers.
-_CODE_FENCE = re.compile(r"\A```\w*(\n.*\n)```\s*\Z", re.DOTALL)
-_SAVE_AGAIN = 'Save it again as UTF-8 ("CSV UTF-8" in Excel).'
 _SPILLS = "it has more cells than the header. Put its text in quotation marks."
 
 
@@ -44,13 +39,21 @@ class Limits:
     def size(self) -> int:
         return self.megabytes * 2**20
 
-    def check_size(self, size: int) -> None:
-        if size > self.size:
-            raise InputError(f"the file is larger than {self.megabytes} MB. Split it.")
-
-    def check_rows(self, rows: Sized | None, spare: int = 0) -> None:
-        if rows is None or len(rows) > self.rows + spare:
+    def check(self, rows: int, columns: int = 0) -> None:
+        if rows > self.rows:
             raise InputError(f"the file has more than {self.rows:,} rows. Split it.")
+        if rows * columns > self.cells:
+            raise InputError(f"the file has more than {self.cells:,} cells. Remove some columns.")
+
+    def within(self, lines: Iterable[Line]) -> list[Line]:
+        """All the lines, or a refusal as soon as one is too many or too long."""
+        taken: list[Line] = []
+        for line in lines:
+            self.check(len(taken) - ROWS_TO_FIND_A_HEADER, len(line.cells))
+            if sum(map(len, line.cells)) > LONGEST_ROW:
+                raise too_long(f"row {line.number}")
+            taken.append(line)
+        return taken
 
 
 LIMITS = Limits()
@@ -153,15 +156,14 @@ def parse_table(
 ) -> Table:
     """As `read_table`, from memory. A file too large to fetch needs only its `size`."""
     try:
-        limits.check_size(max(size, len(content)))
+        if max(size, len(content)) > limits.size:
+            raise InputError(f"the file is larger than {limits.megabytes} MB. Split it.")
         columns, rows, sheet = _read(PurePath(name).suffix.lower(), content, column, limits)
-        limits.check_rows(rows)
+        limits.check(len(rows), len(columns))
         if not rows:
             raise InputError("the file holds no texts.")
         if not columns:
             raise InputError(f"no row can be read. Row {rows[0].number}: {rows[0].problem}")
-        if len(rows) * len(columns) > limits.cells:
-            raise InputError(f"the file has more than {limits.cells:,} cells. Remove some columns.")
         chosen = _column(columns, column)
     except InputError as error:
         error.args = (f"{quoted(name)}: {error}",)
@@ -174,38 +176,21 @@ def _read(
 ) -> tuple[list[str], list[Row], str | None]:
     if suffix not in (*SUFFIXES, ""):
         raise InputError(f"save it as one of {', '.join(SUFFIXES)}.")
-    max_lines = limits.rows + ROWS_TO_FIND_A_HEADER
     if suffix == ".xlsx":
-        lines, sheet = workbook_lines(content, column, max_lines, 10 * limits.size)
-        limits.check_rows(lines, ROWS_TO_FIND_A_HEADER)
-        return *_under_header(lines or [], column, None), sheet
-    text = _CODE_FENCE.sub(r"\1", _decoded(content))
-    if suffix in (".csv", ".tsv") or (suffix in (".txt", "") and _has_tabbed_header(text, column)):
-        cut, separator = delimited_lines(text, column)
-        limits.check_rows(lines := list(islice(cut, max_lines + 1)), ROWS_TO_FIND_A_HEADER)
-        return *_under_header(lines, column, separator), None
-    numbered = ((number, line) for number, line in enumerate(io.StringIO(text), 1) if line.strip())
-    limits.check_rows(filled := list(islice(numbered, limits.rows + 1)))
+        lines, sheet = workbook_lines(content, column, 10 * limits.size)
+        return *_under_header(limits.within(lines), column, None), sheet
+    physical = text_lines(content)
+    # Excel gives a tab-separated table the suffix .txt.
+    names = [plain(name) for first in physical[:1] for name in first.split("\t")]
+    is_tabbed = suffix in (".txt", "") and len(names) > 1 and _accepted(column) & set(names)
+    if suffix in (".csv", ".tsv") or is_tabbed:
+        lines, separator = delimited_lines(physical, column)
+        return *_under_header(limits.within(lines), column, separator), None
+    filled = {n: line.removesuffix("\n") for n, line in enumerate(physical, 1) if line.strip()}
+    limits.check(len(filled))
     if suffix in (".jsonl", ".ndjson"):
         return *_json_rows(filled), None
-    return ["text"], [Row(n, {"text": line.removesuffix("\n")}) for n, line in filled], None
-
-
-def _decoded(content: bytes) -> str:
-    try:
-        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
-    except UnicodeDecodeError:
-        raise InputError(f"the file is not UTF-8 text. {_SAVE_AGAIN}") from None
-    if (zero := text.find("\0")) >= 0:
-        line = text.count("\n", 0, zero) + 1
-        raise InputError(f"line {line} holds a zero byte, so this is not UTF-8 text. {_SAVE_AGAIN}")
-    return text
-
-
-def _has_tabbed_header(text: str, column: str | None) -> bool:
-    """Excel gives a tab-separated table the suffix .txt."""
-    names = [plain(name) for name in text.partition("\n")[0].split("\t")]
-    return len(names) > 1 and bool(_accepted(column).intersection(names))
+    return ["text"], [Row(number, {"text": text}) for number, text in filled.items()], None
 
 
 def _under_header(
@@ -215,53 +200,58 @@ def _under_header(
         return [], []
     header, *body = lines[find_header(lines, column).place :]
     if separator:
-        body = [_fitted(line, header.length, separator) for line in body]
-    names = column_names(header, sorted({i for line in (header, *body) for i in line.cells}))
+        body = [_fitted(line, len(header.cells), separator) for line in body]
+    used = {at for line in (header, *body) for at, cell in enumerate(line.cells) if cell}
+    names = column_names(header, sorted(used))
     return list(names.values()), [
-        Row(line.number, {names[i]: cell for i, cell in line.cells.items()}, problem=line.problem)
-        for line in body
+        Row(number, {names[at]: cell for at, cell in enumerate(cells) if cell}, problem=problem)
+        for number, cells, problem in body
     ]
 
 
 def _fitted(line: Line, length: int, separator: str) -> Line:
     """Cells past the header come of a bare separator in a text. The last column keeps them."""
-    cells = {i: cell for i, cell in line.cells.items() if i < length}
-    if any(cell.strip() for i, cell in line.cells.items() if i >= length):
-        spilt = (line.cells.get(i, "") for i in range(length - 1, line.length))
-        cells[length - 1] = separator.join(spilt)
-        return Line(line.number, cells, length, line.problem or _SPILLS)
-    return line._replace(cells=cells)
+    number, cells, problem = line
+    if any(map(str.strip, cells[length:])):
+        spilt = separator.join(cells[length - 1 :])
+        return Line(number, [*cells[: length - 1], spilt], problem or _SPILLS)
+    return Line(number, cells[:length], problem)
 
 
-def _json_rows(lines: list[tuple[int, str]]) -> tuple[list[str], list[Row]]:
+def _json_rows(lines: dict[int, str]) -> tuple[list[str], list[Row]]:
     keys: dict[str, object] = {}
     rows = []
-    for number, line in lines:
+    for number, line in lines.items():
         try:
-            value = json.loads(line)
-            if (
-                isinstance(value, list)
-                and value
-                and all(isinstance(m, dict) and "role" in m for m in value)
-            ):
-                value = {CHAT_COLUMN: value}
-            if not isinstance(value, str | dict):
-                rows.append(Row(number, {}, problem="it is neither a JSON object nor a string."))
-                continue
-            fields = dict(_flattened({"text": value} if isinstance(value, str) else value))
-            cells = {key: cell for key, cell in fields.items() if cell is not None}
-            "".join([*fields, *cells.values()]).encode()  # JSON can spell half a character.
-        except (ValueError, RecursionError):
-            rows.append(
-                Row(number, {}, problem="it is not valid JSON. JSON Lines has one object a line.")
-            )
+            fields = _json_fields(line)
+        except InputError as error:
+            rows.append(Row(number, {}, problem=str(error)))
         else:
             keys |= fields
-            rows.append(Row(number, cells))
+            rows.append(
+                Row(number, {key: cell for key, cell in fields.items() if cell is not None})
+            )
     # A null in place of an object is no column of its own.
     filled = {key for row in rows for key in row.cells}
     objects = {key.rpartition(".")[0] for key in keys} - filled
     return [key for key in keys if key not in objects], rows
+
+
+def _json_fields(line: str) -> dict[str, str | None]:
+    try:
+        match value := json.loads(line):
+            case str():
+                value = {"text": value}
+            case [{"role": _}, *_]:
+                value = {CHAT_COLUMN: value}
+        if isinstance(value, dict):
+            fields = dict(_flattened(value))
+            # JSON can spell half a character, which no file could be written with.
+            "".join([*fields, *filter(None, fields.values())]).encode()
+            return fields
+    except (ValueError, RecursionError):
+        raise InputError("it is not valid JSON. JSON Lines has one object a line.") from None
+    raise InputError("it is neither a JSON object nor a string.")
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str | None]]:

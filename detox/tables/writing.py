@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from detox.support.paths import replacing
+from detox.support.paths import naming_faults, replacing
 
 Cell = str | float | int | None
 MEDIA_TYPES = {
@@ -54,37 +54,37 @@ def _csv_cell(cell: Cell) -> Cell:
 
 
 def table_file(kind: str, rows: Iterable[Sequence[Cell]]) -> bytes:
-    """A whole file, of a kind in MEDIA_TYPES. The first row is the header."""
-    return _workbook(rows) if kind == "xlsx" else "".join(map(csv_line, rows)).encode(_ENCODING)
+    """A whole csv, tsv or xlsx file. The first row is the header."""
+    if kind == "xlsx":
+        return _workbook(rows)
+    return "".join(csv_line(row, "\t" if kind == "tsv" else ",") for row in rows).encode(_ENCODING)
 
 
 def partial_file_of(path: Path) -> Path:
-    """Where rows go as they finish. A workbook can only be written whole."""
-    return path.with_name(f"{path.name}.partial.csv") if path.suffix.lower() == ".xlsx" else path
+    """Where the rows go until all are done. It is CSV, since a workbook cannot grow row by row."""
+    return path.with_name(f"{path.name}.partial.csv")
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[Callable[[Sequence[Cell]], None]]:
-    """Give a function that adds a row, and has it on disk when it returns."""
+    """Give a function that adds a row to the partial file. Only a clean end replaces `path`."""
     partial_file = partial_file_of(path)
-    separator = "\t" if path.suffix.lower() == ".tsv" else ","
     rows: list[Sequence[Cell]] = []
-    with partial_file.open("w", encoding=_ENCODING, newline="") as file:
 
-        def add(cells: Sequence[Cell]) -> None:
-            if partial_file != path:
-                rows.append(cells)
-            file.write(csv_line(cells, separator))
-            file.flush()
+    def add(cells: Sequence[Cell]) -> None:
+        rows.append(cells)
+        if len(rows) > 1:  # A header alone must not replace an earlier run's partial file.
+            mode, new = ("w", rows) if len(rows) == 2 else ("a", [cells])
+            with (
+                naming_faults(path),
+                partial_file.open(mode, encoding=_ENCODING, newline="") as file,
+            ):
+                file.writelines(map(csv_line, new))
 
-        try:
-            yield add
-        finally:
-            if partial_file != path:
-                with replacing(path) as draft:
-                    draft.write_bytes(_workbook(rows))
-                file.close()
-                partial_file.unlink()
+    yield add
+    with replacing(path) as draft:
+        draft.write_bytes(table_file(path.suffix.lower()[1:], rows))
+    partial_file.unlink(missing_ok=True)
 
 
 def _workbook(rows: Iterable[Sequence[Cell]]) -> bytes:

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import tracemalloc
 from datetime import datetime
 
 import openpyxl
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detox import InputError
+from detox.tables.lines import LONGEST_ROW
 from detox.tables.prompts import PromptReader
 from detox.tables.reading import SUFFIXES, ColumnError, Limits, parse_table, read_table
 
@@ -238,3 +240,28 @@ def test_rows_that_quotation_marks_may_have_joined_are_reported():
 def test_a_column_named_messages_may_hold_plain_texts():
     table = parse("id,messages\n1,Hello\n", column="messages")
     assert PromptReader.of(table)(table.rows[0]) == "Hello"
+
+
+@pytest.mark.parametrize(
+    ("name", "piece", "place"),
+    [
+        ("a.csv", "a", "line 3"),
+        ("a.txt", "a", "line 3"),
+        ("a.jsonl", "a", "line 3"),
+        ("a.csv", "a" * 99 + "\n", "a quoted cell in row 3"),
+    ],
+    ids=range(4),
+)
+def test_a_huge_cell_is_refused_without_many_copies_of_it(name, piece, place):
+    content = f'id,prompt\n1,fine\n2,"{piece * (4 * LONGEST_ROW // len(piece))}"\n'.encode()
+    tracemalloc.start()
+    with pytest.raises(InputError, match=f"'{name}': {place} is longer than 10,000,000 characters"):
+        parse(content, name)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < (len(content) if piece == "a" else 4 * len(content))
+
+
+def test_a_stray_quotation_mark_spoils_only_its_row_in_a_large_file():
+    table = parse('id,prompt\n1,"oops\n' + f"2,{'a' * (LONGEST_ROW // 10)}\n" * 12)
+    assert [bool(row.problem) for row in table.rows] == [True] + [False] * 12

@@ -3,8 +3,10 @@ import io
 import openpyxl
 import pytest
 
+from detox import InputError
 from detox.tables.reading import parse_table, read_table
 from detox.tables.writing import csv_line, partial_file_of, table_file, writing
+from tests.full_disk import full_disk
 
 FORMULAS = ["=1+1", "+1", "-a", "@b", " =c", "\tx"]
 
@@ -31,12 +33,29 @@ def test_what_is_written_reads_back(kind):
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.xlsx"])
-def test_each_row_is_on_disk_at_once_and_an_interrupt_leaves_one_file(tmp_path, name):
-    path = tmp_path / name
+def test_only_a_complete_table_replaces_an_earlier_one(tmp_path, name):
+    (path := tmp_path / name).write_text("earlier")
     with pytest.raises(KeyboardInterrupt), writing(path) as add:
         add(["id", "prompt"])
-        add([1, "Hello"])
-        assert read_table(partial_file_of(path)).rows[0].text == "Hello"
+        for number in (1, 2):
+            add([number, "Hello"])
+            assert len(read_table(partial_file_of(path)).rows) == number
         raise KeyboardInterrupt
-    assert read_table(path).rows[0].cells == {"id": "1", "prompt": "Hello"}
+    assert path.read_text() == "earlier"
+    assert read_table(partial_file_of(path)).rows[1].cells == {"id": "2", "prompt": "Hello"}
+
+    with writing(path) as add:
+        add(["id", "prompt"])
+        add([3, "Bye"])
+    assert [row.cells for row in read_table(path).rows] == [{"id": "3", "prompt": "Bye"}]
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(("name", "length"), [("a.csv", 2000), ("a.xlsx", 2000), ("a.xlsx", 5)])
+def test_a_full_disk_is_named_and_costs_no_earlier_table(tmp_path, name, length):
+    (path := tmp_path / name).write_text("earlier")
+    refusal = pytest.raises(InputError, match=f"'{name}' cannot be written: the disk is full")
+    with full_disk(), refusal, writing(path) as add:
+        add(["prompt"])
+        add(["a" * length])
+    assert path.read_text() == "earlier"
