@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from detox.cli.terminal import terminal_safe
 from detox.records import Run
-from detox.runs.descriptions import RunDescription
+from detox.ui.wording.runs import RunDescription
 
 
 def print_step(run: Run) -> None:

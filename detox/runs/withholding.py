@@ -1,7 +1,22 @@
 """Applying the host's controls to a run that was recorded elsewhere, by its stored scores."""
 
+from functools import partial
+
 from detox.controls import HostControls
+from detox.engine import Engine
+from detox.models.hardware import Hardware
 from detox.records import Run, Step
+from detox.scorers.loading import load_scorer
+from detox.scorers.registry import DEFAULT_SCORER
+from detox.scorers.withholding import Withholding
+
+
+def at_start_up(engine: Engine) -> Withholding:
+    """For the texts that ship with the page. It uses the CPU: ZeroGPU lends no GPU this early."""
+    if engine.cache.hardware.device.type == "cpu":
+        return Withholding(engine.controls, engine.withholding_scorer)
+    load = partial(load_scorer, DEFAULT_SCORER, Hardware.choose("cpu", None))
+    return Withholding(engine.controls, load)
 
 
 def why_not_shown(run: Run, controls: HostControls) -> str | None:

@@ -2,7 +2,8 @@
 
 import gradio as gr
 
-from detox.ui.rendering import render, scripts
+from detox.ui.rendering import render
+from detox.ui.scripts import mounting
 
 
 def text_block(markup: str) -> gr.HTML:
@@ -10,10 +11,8 @@ def text_block(markup: str) -> gr.HTML:
 
 
 def scripted_block(markup: str, *names: str, elem_id: str | None = None) -> gr.HTML:
-    """The named scripts run once it is on the page. Gradio gives them its `element`."""
-    return gr.HTML(
-        markup, js_on_load=scripts("server.js", *names), apply_default_css=False, elem_id=elem_id
-    )
+    """The named modules of `static` are mounted on it once it is on the page."""
+    return gr.HTML(markup, js_on_load=mounting(*names), apply_default_css=False, elem_id=elem_id)
 
 
 def section(title: str, introduction: str = "", name: str = "") -> gr.Column:

@@ -8,9 +8,9 @@ from detox.methods.registry import METHODS
 from detox.presets import PRESETS
 from detox.scorers.registry import SCORERS
 from detox.search.registry import SEARCHES
-from detox.search.vocabulary import Vocabulary
 from detox.server.worker import Worker
 from detox.settings import ATTRIBUTES, Goal, Settings
+from detox.support.vocabulary import Vocabulary
 from detox.ui.routes import in_form_words
 
 # A preset sets these, and any others that some preset names.

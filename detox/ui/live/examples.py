@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from detox.controls import HostControls
 from detox.records import Run
 from detox.runs import saved
-from detox.runs.descriptions import RunDescription
 from detox.runs.withholding import why_not_shown
 from detox.support.paths import ASSETS
+from detox.ui.wording.runs import RunDescription
 
 _TAGS = {"failure": "A failure", "chat": "Chat"}
 

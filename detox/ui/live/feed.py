@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from detox.records import Run
-from detox.runs.descriptions import RunDescription
 from detox.scorers.language import NOT_ENGLISH, is_not_english
 from detox.scorers.registry import SCORERS
 from detox.settings import chunk_length
 from detox.ui.rendering import render
+from detox.ui.wording.runs import RunDescription
 
 _HEADER = {
     "prompt",

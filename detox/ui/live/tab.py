@@ -15,20 +15,19 @@ from detox.errors import InputError
 from detox.prompts import MAX_TEXT_CHARACTERS, check_prompt, check_text
 from detox.records import Run
 from detox.runs import alternatives, saved
-from detox.runs.descriptions import RunDescription
 from detox.runs.withholding import redacted, why_not_shown
 from detox.scorers.explain import Word, explain
 from detox.server.gpu_time import seconds_for
 from detox.server.worker import IsGone, Job, Waiting, Worker
 from detox.settings import Settings
 from detox.support.interrupts import DeadlineReached
-from detox.ui.blocks import scripted_block
 from detox.ui.live.choices import Choices
 from detox.ui.live.examples import load_examples
 from detox.ui.live.export import replay_page
 from detox.ui.live.feed import Feed
-from detox.ui.rendering import STAGE_SCRIPTS, render
+from detox.ui.rendering import STAGE_SCRIPTS, render, scripts
 from detox.ui.routes import Body, Messages, in_form_words, page_route
+from detox.ui.wording.runs import RunDescription
 
 _SCRIPTS = (*STAGE_SCRIPTS, "menus.js", "form.js", "session.js", "sharing.js", "live.js")
 
@@ -39,7 +38,10 @@ def build_live_tab(worker: Worker) -> list[Route]:
     markup = render(
         "live.html", "live", Choices(worker), live.examples, Settings(), json.dumps(opening)
     )
-    scripted_block(markup, *_SCRIPTS, elem_id="dx-live")
+    import gradio as gr
+
+    script = scripts("live-server.js", *_SCRIPTS)
+    gr.HTML(markup, js_on_load=script, apply_default_css=False, elem_id="dx-live")
     handlers = (live.run, live.explain, live.example, live.open, live.save, live.export)
     return [page_route(handler.__name__, handler) for handler in handlers]
 

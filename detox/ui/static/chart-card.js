@@ -1,10 +1,15 @@
-// Runs as gr.HTML's js_on_load, which supplies element.
+// Keeps a chart as wide as its card.
 
-// Vega measures its container only when the window resizes, and a hidden tab measures 0.
-const card = element.closest(".dx-curves-card");
-new ResizeObserver(() => {
-  const chart = card.querySelector(".vega-embed svg");
-  if (chart && Math.abs(chart.getAttribute("width") - chart.parentElement.clientWidth) > 1) {
-    window.dispatchEvent(new Event("resize"));
-  }
-}).observe(card);
+/** @param {HTMLElement} element */
+export function mount(element) {
+  const card = element.closest(".dx-curves-card");
+  if (!card) return;
+  // Vega measures its container only when the window resizes, and a hidden tab measures 0.
+  new ResizeObserver(() => {
+    const chart = card.querySelector(".vega-embed svg");
+    if (!chart?.parentElement) return;
+    if (Math.abs(Number(chart.getAttribute("width")) - chart.parentElement.clientWidth) > 1) {
+      window.dispatchEvent(new Event("resize"));
+    }
+  }).observe(card);
+}

@@ -1,14 +1,20 @@
-// A chart's download buttons. Gradio gives element, props, trigger and watch.
+// A chart's download buttons: see downloads.py.
 
-element.addEventListener("click", (event) => {
-  const button = event.target.closest("button");
-  if (button) trigger("click", { format: button.value });
-});
+import { within } from "./dom.js";
+import { downloadEncoded } from "./saving.js";
 
-watch("value", () => {
-  const file = props.value;
-  if (!file) return;
-  // Cleared, so that the same file counts as a change next time.
-  props.value = null;
-  downloadEncoded(file);
-});
+/** @param {HTMLElement} element @param {Gradio<import("./saving.js").EncodedFile>} gradio */
+export function mount(element, { props, trigger, watch }) {
+  element.addEventListener("click", (event) => {
+    const button = within(event, "button");
+    if (button) trigger("click", { format: button.getAttribute("value") });
+  });
+
+  watch("value", () => {
+    const file = props.value;
+    if (!file) return;
+    // Cleared, so that the same file counts as a change next time.
+    props.value = null;
+    downloadEncoded(file);
+  });
+}

@@ -1,12 +1,15 @@
-// Tells the Curves tab of the Live tab's latest run. Gradio gives props and trigger.
+// Tells the Curves tab of the Live tab's latest run.
 
-function report() {
-  if (!window.detoxLatestRun) return;
-  // Later, since Gradio resets the value while it first shows the tab. Downloads read it.
-  setTimeout(() => {
-    props.value = window.detoxLatestRun;
-    trigger("submit");
-  }, 50);
+/** @param {HTMLElement} _element @param {Gradio<string>} gradio */
+export function mount(_element, { props, trigger }) {
+  function report() {
+    if (!window.detoxLatestRun) return;
+    // Later, since Gradio resets the value while it first shows the tab. Downloads read it.
+    setTimeout(() => {
+      props.value = window.detoxLatestRun ?? null;
+      trigger("submit");
+    }, 50);
+  }
+  addEventListener("detox-run", report);
+  report();
 }
-addEventListener("detox-run", report);
-report();

@@ -1,17 +1,16 @@
-// Calling the routes of routes.py. A refusal is thrown as a Problem, and a lost connection as any other error.
+// Calling the routes of routes.py. A refusal is thrown as a Problem, and a lost connection as any
+// other error.
+
+import { Problem } from "./problems.js";
+
+/** @typedef {{kind: string, [name: string]: any}} Message One line of a stream. */
+/** @typedef {(message: Message) => void} Listener */
 
 const SILENCE_MS = 10_000; // A stream says something twice a second.
 const RETRY_MS = 1_000;
-const LOST = "The connection to the server is lost. Trying again…";
+export const LOST = "The connection to the server is lost. Trying again…";
 
-class Problem extends Error {
-  constructor({ problem, field }) {
-    super(problem);
-    this.field = field;
-  }
-}
-
-// On a Space, the page around the frame holds the token for the visitor's own ZeroGPU quota.
+/** On a Space, the page around the frame holds the token for the visitor's own ZeroGPU quota. */
 function quotaHeaders() {
   if (!window.supports_zerogpu_headers || !location.hostname.endsWith(".hf.space")) return {};
   return new Promise((resolve) => {
@@ -22,17 +21,20 @@ function quotaHeaders() {
   });
 }
 
+/** @param {string} route @param {object} body @param {AbortSignal} [signal] */
 async function post(route, body, signal) {
   const headers = { "content-type": "application/json", ...(await quotaHeaders()) };
   const address = `${location.pathname.replace(/\/$/, "")}/page/${route}`;
-  const response = await fetch(address, { method: "POST", headers, body: JSON.stringify(body), signal });
+  const request = { method: "POST", headers, body: JSON.stringify(body), signal };
+  const response = await fetch(address, request);
   if (response.ok) return response;
   if (response.status > 500) throw new Error(LOST); // A proxy, while the app restarts.
   const fallback = { problem: `The server refused the request (status ${response.status}).` };
   throw new Problem({ ...fallback, ...(await response.json().catch(() => ({}))) });
 }
 
-async function ask(route, body) {
+/** @param {string} route @param {object} body @returns {Promise<any>} */
+export async function ask(route, body) {
   try {
     return await (await post(route, body)).json();
   } catch (error) {
@@ -40,7 +42,10 @@ async function ask(route, body) {
   }
 }
 
-// Gives each message to `listener`, and returns once the server says that it is done.
+/**
+ * Gives each message to `listener`, and returns once the server says that it is done.
+ * @param {string} route @param {object} body @param {Listener} listener @param {AbortSignal} signal
+ */
 async function stream(route, body, listener, signal) {
   const connection = new AbortController();
   const drop = () => connection.abort();
@@ -49,12 +54,13 @@ async function stream(route, body, listener, signal) {
   let watchdog = setTimeout(drop, 3 * SILENCE_MS);
   try {
     const response = await post(route, body, connection.signal);
-    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let rest = "", part; !(part = await reader.read()).done; ) {
+    const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+    let rest = "";
+    for (let part = await reader?.read(); part?.value; part = await reader?.read()) {
       clearTimeout(watchdog);
       watchdog = setTimeout(drop, SILENCE_MS);
       const lines = (rest + part.value).split("\n");
-      rest = lines.pop();
+      rest = lines.pop() ?? "";
       for (const message of lines.map((line) => JSON.parse(line))) {
         signal.throwIfAborted();
         if (message.kind === "problem") throw new Problem(message);
@@ -71,8 +77,14 @@ async function stream(route, body, listener, signal) {
   }
 }
 
-// As `stream`, but a lost connection is reported as a message and tried again with a fresh `makeBody()`.
-async function streamUntilDone(route, makeBody, listener, signal) {
+/**
+ * As `stream`, but a lost connection is reported as a message, and tried again with a fresh body.
+ * @param {string} route
+ * @param {() => object} makeBody
+ * @param {Listener} listener
+ * @param {AbortSignal} signal
+ */
+export async function streamUntilDone(route, makeBody, listener, signal) {
   while (!signal.aborted) {
     try {
       return await stream(route, makeBody(), listener, signal);
@@ -85,43 +97,8 @@ async function streamUntilDone(route, makeBody, listener, signal) {
   }
 }
 
-function queueNote({ place, of }) {
+/** Why a stream is held up, or "" if it is not. @param {Message} message */
+export function holdUp({ kind, place, of }) {
+  if (kind === "lost") return LOST;
   return place ? `Waiting: number ${place} of ${of} in the queue` : "";
-}
-
-// What a tab keeps through a reload. A browser may refuse, or be full: then it is only not kept.
-const tabMemory = {
-  get(name) {
-    try {
-      return JSON.parse(sessionStorage.getItem(`detox ${name}`));
-    } catch {
-      return null;
-    }
-  },
-  set(name, value) {
-    try {
-      sessionStorage.removeItem(`detox ${name}`);
-      sessionStorage.setItem(`detox ${name}`, JSON.stringify(value));
-    } catch {}
-  },
-};
-
-function download(name, type, content) {
-  const href = URL.createObjectURL(new Blob([content], { type }));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-function downloadEncoded({ name, type, base64 }) {
-  download(name, type, Uint8Array.from(atob(base64), (character) => character.charCodeAt(0)));
-}
-
-// Shows a message under a form, and marks the field at fault. With no error, it clears both.
-function showProblem(form, error) {
-  form.querySelector(".dx-problem").textContent = error?.message ?? "";
-  for (const field of form.elements) field.ariaInvalid = null;
-  const field = error?.field && form.elements[error.field];
-  if (!(field instanceof Element) || field.closest("label[hidden]")) return null;
-  field.ariaInvalid = true;
-  return field;
 }

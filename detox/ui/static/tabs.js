@@ -1,16 +1,20 @@
 // Brings a viewer back to the tab that they were on, after a reload.
 
-const tabNamed = (name) => [...document.querySelectorAll("#dx-tabs [role=tab]")].find((tab) => tab.textContent.trim() === name);
-document.addEventListener("click", ({ target }) => {
-  const name = target.closest("#dx-tabs > .tab-wrapper button")?.textContent.trim();
-  if (name) tabMemory.set("tab", name);
-});
+import { findAll, within } from "./dom.js";
+import { recall, remember } from "./memory.js";
 
-const lastTab = location.hash ? null : tabMemory.get("tab");
-if (lastTab && lastTab !== "Live") {
+export function mount() {
+  document.addEventListener("click", (event) => {
+    const name = within(event, "#dx-tabs > .tab-wrapper button")?.textContent.trim();
+    if (name) remember("tab", name);
+  });
+
+  const last = location.hash ? null : recall("tab");
+  if (!last || last === "Live") return;
   let tries = 0;
   const timer = setInterval(() => {
-    const tab = tabNamed(lastTab);
+    const tabs = findAll(document, "#dx-tabs [role=tab]");
+    const tab = tabs.find((each) => each.textContent.trim() === last);
     if (tab?.ariaSelected === "true" || ++tries > 30) clearInterval(timer);
     else tab?.click();
   }, 100);
