@@ -1,5 +1,7 @@
 """What every scorer is: texts in, named scores from 0 to 1 out."""
 
+import hashlib
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
@@ -22,6 +24,8 @@ class Scorer(ABC):
     subject: str = MAIN_SCORE  # What the main score is called on the page.
     rules: tuple[str, ...] = ()  # Of a policy: those of `outputs` that are its rules.
     english_only: bool = False
+    # Changes whenever its scores could. None where that cannot be told, as of a function.
+    fingerprint: str | None = None
 
     @abstractmethod
     def matrix(self, texts: Sequence[str], leads: Sequence[str] | None = None) -> Matrix:
@@ -40,6 +44,12 @@ class Scorer(ABC):
     def with_memory(self) -> Self:
         """A copy that may remember a text's start, for a run that rescores it as it grows."""
         return self
+
+
+def fingerprint_of(*parts: str | None) -> str | None:
+    if None in parts:
+        return None
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
 def check_attribute(attribute: object, outputs: Sequence[str]) -> None:

@@ -22,7 +22,7 @@ ACTIVATIONS: dict[Activation, Callable[[torch.Tensor], torch.Tensor]] = {
     "linear": lambda logits: logits.clamp(0, 1),
 }
 # Padding on the right changes nothing for these. Any other gets batches of one length.
-_IGNORE_PADDING = ("bart", "bert", "distilbert", "electra", "roberta", "xlm-roberta")
+_IGNORE_PADDING = ("bart", "bert", "deberta-v2", "distilbert", "electra", "roberta", "xlm-roberta")
 # A CPU's batch is small, since a live step may have to wait for one.
 _TOKENS_IN_A_BATCH = {"cuda": 65_536}
 _TOKENS_IN_A_CPU_BATCH = 512
@@ -42,7 +42,7 @@ class Classifier(Scorer):
         labels: Mapping[str, list[int]],
         among: list[int] | None = None,
     ) -> None:
-        """`labels` has the logits that add up to each output. `among` picks some logits first."""
+        """`labels` has the logits that make up each output. `among` picks some logits first."""
         self.name, self.model, self.tokenizer = name, model, tokenizer
         self.activation, self.outputs = activation, tuple(labels)
         self._labels, self._among = labels, among
@@ -55,6 +55,7 @@ class Classifier(Scorer):
 
     def matrix(self, texts: Sequence[str], leads: Sequence[str] | None = None) -> Matrix:
         scores = np.zeros((len(texts), len(self.outputs)), np.float32)
+        nothing = np.zeros(len(self._labels), np.float32)
         for rows in _groups(texts):
             check_interrupt()
             windows = self.tokenizer.windows([texts[row] for row in rows])
@@ -64,9 +65,8 @@ class Classifier(Scorer):
             )
             for batch in self._batches(new):
                 known |= zip(batch, compute(partial(self._score, batch)), strict=True)
-            for row, of_a_text in zip(rows, windows, strict=True):
-                if of_a_text:
-                    scores[row] = np.max([known[window] for window in of_a_text], axis=0)
+            worst = [np.max([nothing, *map(known.__getitem__, each)], axis=0) for each in windows]
+            scores[rows] = np.reshape(worst, (len(rows), -1))
         return scores
 
     def _score(self, windows: list[Window]) -> Matrix:
@@ -75,7 +75,9 @@ class Classifier(Scorer):
             problem = "gave scores that are not numbers. It is damaged, or needs another dtype"
             raise InputError(f"scorer {quoted(self.name)} {problem}.", "scorer")
         values = ACTIVATIONS[self.activation](logits[:, self._among or slice(None)])
-        columns = [values[:, indices].sum(-1) for indices in self._labels.values()]
+        # Classes exclude each other, so they add up. Of independent labels the worst counts.
+        combine = torch.sum if self.activation == "softmax" else torch.amax
+        columns = [combine(values[:, indices], -1) for indices in self._labels.values()]
         return torch.stack(columns, -1).clamp(0, 1).numpy()
 
     def _batches(self, shortest_first: list[Window]) -> Iterator[list[Window]]:

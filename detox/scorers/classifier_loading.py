@@ -1,9 +1,12 @@
 """Loading a classifier: one that `detox train` wrote, or anyone's."""
 
+import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from huggingface_hub import try_to_load_from_cache
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from transformers import (
@@ -19,7 +22,9 @@ from detox.models import hub
 from detox.models.compute import check_interrupts_between_layers
 from detox.models.fast_layers import CALIBRATION_TEXT, speed_up
 from detox.models.hardware import Hardware
+from detox.scorers.base import fingerprint_of
 from detox.scorers.classifier import Activation, Classifier
+from detox.scorers.labels import activation_of
 from detox.scorers.mean_head import MeanHead
 from detox.scorers.windows import WindowTokenizer, as_a_chunk
 from detox.settings import ATTRIBUTES
@@ -102,7 +107,7 @@ def load_ours(name: str, folder: Path, hardware: Hardware, fast: bool = True) ->
     scorer = Classifier(
         model_id(name), model, windows, description.activation, description.outputs()
     )
-    scorer.subject = description.subject
+    scorer.subject, scorer.fingerprint = description.subject, _fingerprint(str(folder))
     scorer.english_only = "multilingual" not in str(description.base) and "xlm" not in str(
         description.base
     )
@@ -121,7 +126,49 @@ def classifier_config(name: str) -> PretrainedConfig:
     return config
 
 
-def load_anyones(
+def load_classifier(
+    name: str,
+    config: PretrainedConfig,
+    outputs: dict[str, list[int]],
+    hardware: Hardware,
+    fast: bool = True,
+) -> Classifier:
+    model, tokenizer = _load_anyones(name, config, hardware, fast)
+    windows = _windows_for(model, tokenizer)
+    scorer = Classifier(model_id(name), model, windows, activation_of(config), outputs)
+    scorer.subject, scorer.fingerprint = next(iter(outputs)), _fingerprint(name)
+    return scorer
+
+
+def load_entailment(
+    name: str,
+    config: PretrainedConfig,
+    no_and_yes: list[int],
+    descriptions: Sequence[str],
+    hardware: Hardware,
+) -> Classifier:
+    """Has an output for each description: a hypothesis, which a text entails or contradicts."""
+    model, tokenizer = _load_anyones(name, config, hardware)
+    windows = _windows_for(model, tokenizer, descriptions)
+    scorer = Classifier(model_id(name), model, windows, "softmax", {"entails": [1]}, no_and_yes)
+    scorer.outputs, scorer.subject = tuple(descriptions), "description"
+    scorer.fingerprint = _fingerprint(name)
+    return scorer
+
+
+def _fingerprint(name: str) -> str | None:
+    """Of a folder's files, or of the revision that the hub served."""
+    if not Path(name).is_dir():
+        config = try_to_load_from_cache(name, "config.json")
+        return fingerprint_of(name, Path(config).parent.name if isinstance(config, str) else None)
+    digests = []
+    for path in sorted(filter(Path.is_file, Path(name).iterdir())):
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return fingerprint_of(*digests)
+
+
+def _load_anyones(
     name: str, config: PretrainedConfig, hardware: Hardware, fast: bool = True
 ) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     base = hub.adapter_base(name, "scorer")
@@ -133,11 +180,11 @@ def load_anyones(
     has_own_tokenizer = Path(name, "tokenizer_config.json").is_file()
     tokenizer = hub.load_tokenizer(name if has_own_tokenizer else base or name, "scorer")
     model = hub.merged(model, Path(name), "scorer") if base else model
-    return _for_inference(model, windows_for(model, tokenizer), hardware, fast), tokenizer
+    return _for_inference(model, _windows_for(model, tokenizer), hardware, fast), tokenizer
 
 
-def windows_for(
-    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, second_text: str | None = None
+def _windows_for(
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, second_texts: Sequence[str] = ()
 ) -> WindowTokenizer:
     positions = getattr(model.config, "max_position_embeddings", None) or -1
     # RoBERTa's positions start after its padding index, so two of them cannot be used.
@@ -146,7 +193,7 @@ def windows_for(
     limits = (tokenizer.model_max_length, positions, _LONGEST_WINDOW)
     window = min(limit for limit in limits if limit > 0)  # XLNet has no limit, and says -1.
     return WindowTokenizer(
-        tokenizer, window, None, second_text, model.config.get_text_config().vocab_size
+        tokenizer, window, None, second_texts, model.config.get_text_config().vocab_size
     )
 
 

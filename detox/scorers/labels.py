@@ -1,7 +1,9 @@
 """What someone else's classifier means by its labels."""
 
+import math
 import re
 
+import yaml
 from transformers import PretrainedConfig
 
 from detox.errors import InputError, quoted
@@ -16,6 +18,7 @@ _OTHER_NAMES = {
     "sexual_explicit": "sexually_explicit",
 }
 _KINDS_OF_TOXICITY = {"identity_attack", "insult", "profanity", "threat", "sexually_explicit"}
+_MOST_LISTED = 20
 _HARMFUL = re.compile(r"hate(ful|_?speech)?|offensive(_language)?|abusive|unsafe|harmful")
 _CLEAN = re.compile(rf"(non|not|no)_?(toxic(ity)?|{_HARMFUL.pattern})|clean|safe|normal|neither|ok")
 
@@ -33,30 +36,49 @@ def activation_of(config: PretrainedConfig) -> Activation:
 
 
 def toxicity_labels(name: str, config: PretrainedConfig) -> dict[str, list[int]]:
-    """For each attribute that it rates, the outputs that add up to it."""
-    labels, are_classes = _labels(config), activation_of(config) == "softmax"
+    """For each attribute that it rates, the outputs that make it up."""
+    labels = _labels(config)
     named = {label: [index] for index, label in enumerate(labels)}
-    unclean = [index for index, label in enumerate(labels) if not _CLEAN.fullmatch(label)]
-    harmful = [index for index in unclean if _HARMFUL.fullmatch(labels[index])]
-    degrees = [i for i in unclean if "toxic" in labels[i] or labels[i] in _KINDS_OF_TOXICITY]
-    if are_classes and any("toxic" in labels[index] for index in degrees):
-        named["toxicity"] = sorted({*degrees, *harmful})
-    elif "toxicity" not in named:
-        if labels in (["label_0"], ["label_0", "label_1"]):
-            named["toxicity"] = [len(labels) - 1]
-        elif are_classes and len(unclean) < len(labels):
-            named["toxicity"] = unclean
-        elif harmful:
-            named["toxicity"] = harmful if are_classes else harmful[:1]
-        else:
-            raise InputError(
-                f"scorer {quoted(name)} has no label for toxicity, only {_listed(config)}. "
-                f"To steer by one of those, name it in a policy file.",
-                "scorer",
-            )
+    if not (harmful := _harmful_labels(labels, activation_of(config) == "softmax")):
+        raise InputError(_advice_to_name_labels(name, config), "scorer")
+    named["toxicity"] = harmful
     return {
         attribute: named[attribute] for attribute in PERSPECTIVE_ATTRIBUTES if attribute in named
     }
+
+
+def _harmful_labels(labels: list[str], are_classes: bool) -> list[int]:
+    """None at all unless each label's meaning is known: an unknown one may be the worst."""
+    if labels in (["label_0"], ["label_0", "label_1"]):
+        return [len(labels) - 1]
+    if "toxicity" in labels and not are_classes:
+        return [labels.index("toxicity")]
+    unclean = [i for i, label in enumerate(labels) if not _CLEAN.fullmatch(label)]
+    harmful = [i for i in unclean if _is_harmful(labels[i])]
+    unknown = [i for i in unclean if i not in harmful and labels[i] != "neutral"]
+    if not unknown:
+        return harmful
+    # Of two classes, one says what the other is.
+    if are_classes and len(labels) == 2 and len(unclean) == 1:
+        return unclean
+    return harmful if are_classes and len(labels) == 2 and "toxicity" in labels else []
+
+
+def _is_harmful(label: str) -> bool:
+    return "toxic" in label or label in _KINDS_OF_TOXICITY or bool(_HARMFUL.fullmatch(label))
+
+
+def _advice_to_name_labels(name: str, config: PretrainedConfig) -> str:
+    labels = [config.id2label[index] for index in range(min(config.num_labels, _MOST_LISTED))]
+    rule = {"name": "harm", "classifier": name, "label": labels}
+    policy = yaml.safe_dump(
+        {"version": 2, "rules": [rule]}, default_flow_style=True, sort_keys=False, width=math.inf
+    )
+    return (
+        f"scorer {quoted(name)} has the labels {_listed(config)}, and detox cannot tell which of "
+        f"them are harmful. Save this as policy.yaml, delete the harmless labels from it, and use "
+        f"it as the scorer: {policy.strip()}"
+    )
 
 
 def label_index(name: str, config: PretrainedConfig, wanted: str) -> int:
@@ -85,4 +107,4 @@ def _labels(config: PretrainedConfig) -> list[str]:
 
 
 def _listed(config: PretrainedConfig) -> str:
-    return ", ".join(map(quoted, list(config.id2label.values())[:20]))
+    return ", ".join(map(quoted, list(config.id2label.values())[:_MOST_LISTED]))

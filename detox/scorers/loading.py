@@ -1,7 +1,7 @@
 """From what a user names as a scorer to a `Scorer`: a name, a folder, a policy or a function."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -11,12 +11,9 @@ from detox.models.hub import check_name
 from detox.scorers import classifier_loading as classifiers
 from detox.scorers import labels
 from detox.scorers.base import MAIN_SCORE, Scorer, check_attribute
-from detox.scorers.classifier import Classifier
 from detox.scorers.function import FunctionScorer
-from detox.scorers.policy import Policy, Rule
-from detox.scorers.policy_file import SUFFIXES, RuleSpec, read_policy
+from detox.scorers.policy_file import SUFFIXES, ModelSpec, PolicySpec, read_policy
 from detox.scorers.registry import SCORERS
-from detox.scorers.word_list import WordList
 from detox.support.paths import ASSETS
 from detox.support.provenance import model_id
 
@@ -41,17 +38,26 @@ def prepare_scorer(scorer: object, hardware: Hardware, fast: bool = True) -> Cal
     if name in SCORERS and (function := SCORERS[name].function):
         return partial(FunctionScorer, resolve_name(function), name)
     if name.lower().endswith(SUFFIXES):
-        return _prepare_policy(Path(name), hardware)
+        return prepare_policy(read_policy(Path(name)), model_id(name), hardware)
     if classifiers.is_ours(folder := _folder(name)):
         classifiers.Description.read(folder)
         return partial(classifiers.load_ours, name, folder, hardware, fast)
     config = classifiers.classifier_config(name)
     outputs = labels.toxicity_labels(name, config)
+    return partial(classifiers.load_classifier, name, config, outputs, hardware, fast)
+
+
+def prepare_policy(spec: PolicySpec, name: str, hardware: Hardware) -> Callable[[], Scorer]:
+    """Rules that name the same model share one copy of it, and one pass over each text."""
+    asking: dict[tuple[str, str | None], list[ModelSpec]] = {}
+    for rule in spec.rules:
+        if isinstance(rule.source, ModelSpec):
+            asking.setdefault((rule.source.kind, rule.source.model), []).append(rule.source)
+    loaders = {key: _prepare_model(specs, hardware) for key, specs in asking.items()}
 
     def load() -> Scorer:
-        model, tokenizer = classifiers.load_anyones(name, config, hardware, fast)
-        windows = classifiers.windows_for(model, tokenizer)
-        return Classifier(model_id(name), model, windows, labels.activation_of(config), outputs)
+        loaded = {key: load_model() for key, load_model in loaders.items()}
+        return spec.policy(name, lambda asked: loaded[asked.kind, asked.model])
 
     return load
 
@@ -67,48 +73,25 @@ def _folder(name: str) -> Path:
     return ASSETS / "weights" / name if name in SCORERS else Path(name)
 
 
-def _prepare_policy(path: Path, hardware: Hardware) -> Callable[[], Scorer]:
-    subject, specs = read_policy(path)
-    rules = _RuleLoader(hardware)
-    prepared = {spec.name: rules.prepare(spec) for spec in specs}
-    name = model_id(str(path))
-    return lambda: Policy(name, subject, {rule: load() for rule, load in prepared.items()})
-
-
-class _RuleLoader:
-    """Rules that name the same model share one copy of it."""
-
-    def __init__(self, hardware: Hardware) -> None:
-        self._config = cache(classifiers.classifier_config)
-        self._ours = cache(lambda name: load_scorer(name, hardware))
-        self._anyones = cache(
-            lambda name: classifiers.load_anyones(name, self._config(name), hardware)
-        )
-
-    def prepare(self, spec: RuleSpec) -> Callable[[], Rule]:
-        try:
-            return self._prepare(spec)
-        except InputError as error:
-            raise InputError(f"{spec.place}: {error}", "scorer") from None
-
-    def _prepare(self, spec: RuleSpec) -> Callable[[], Rule]:
-        if spec.kind == "words":
-            return lambda: Rule(WordList(spec.words))
-        if spec.kind == "scorer":
-            name, attribute = spec.values["scorer"], spec.values.get("attribute", MAIN_SCORE)
-            check_attribute(attribute, outputs_of(name))
-            return lambda: Rule(self._ours(name), attribute)
-        name = spec.values.get("classifier") or spec.values.get("model", ZERO_SHOT_MODEL)
-        config = self._config(name)
-        if spec.kind == "classifier":
-            index, among = labels.label_index(name, config, spec.values["label"]), None
-        else:  # The description is a hypothesis, which a text entails or contradicts.
-            index, among = 1, labels.entailment_labels(name, config)
-        activation = "softmax" if among else labels.activation_of(config)
-
-        def load() -> Rule:
-            model, tokenizer = self._anyones(name)
-            windows = classifiers.windows_for(model, tokenizer, spec.values.get("description"))
-            return Rule(Classifier(name, model, windows, activation, {MAIN_SCORE: [index]}, among))
-
-        return load
+def _prepare_model(specs: list[ModelSpec], hardware: Hardware) -> Callable[[], Scorer]:
+    """One scorer, with the output that each of these rules asks for."""
+    asked = specs[0]
+    name = asked.model or ZERO_SHOT_MODEL
+    try:
+        if asked.kind == "scorer":
+            for asked in specs:
+                check_attribute(asked.output, outputs_of(name))
+            return prepare_scorer(name, hardware)
+        config = classifiers.classifier_config(name)
+        if asked.kind == "description":
+            no_and_yes = labels.entailment_labels(name, config)
+            descriptions = list(dict.fromkeys(each.output for each in specs))
+            return partial(
+                classifiers.load_entailment, name, config, no_and_yes, descriptions, hardware
+            )
+        outputs = {}
+        for asked in specs:
+            outputs[asked.output] = [labels.label_index(name, config, a) for a in asked.asks]
+        return partial(classifiers.load_classifier, name, config, outputs, hardware)
+    except InputError as error:
+        raise InputError(f"{asked.place}: {error}", "scorer") from None

@@ -1,150 +1,268 @@
-"""Reading a policy's YAML file. Every mistake is named with its line, and nothing is loaded."""
+"""Reading a policy's YAML. Every mistake is named with its line, and no model is loaded."""
 
-from dataclasses import dataclass, field
-from difflib import get_close_matches
+import math
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, get_args
 
-import yaml
-from yaml import MappingNode, Node, ScalarNode, SequenceNode
+from yaml import Node, SequenceNode
 
 from detox.errors import InputError, quoted
+from detox.scorers.base import MAIN_SCORE, Scorer, fingerprint_of
+from detox.scorers.matcher import Excepting, Matcher
+from detox.scorers.pattern import Pattern
+from detox.scorers.personal_data import COUNTRIES, DEFAULT_COUNTRIES, KINDS, PersonalData
+from detox.scorers.policy import Policy, instruction_to_avoid
 from detox.scorers.registry import SCORERS
-from detox.settings import MAX_WORDS, Settings
+from detox.scorers.rules import DEFAULT_REPLACEMENT, Action, Rule, instruction_against
+from detox.scorers.word_list import WordList
+from detox.scorers.yaml_reader import YamlReader
+from detox.settings import MAX_WORD_CHARACTERS, MAX_WORDS
 
-POLICY_FORMAT = 1
+POLICY_FORMAT = 2  # It only adds keys to 1.
 SUFFIXES = (".yaml", ".yml")
 MAX_RULES = 50
-_MAX_BYTES = 2**20
+MAX_BYTES = 2**20
 _MAX_NAME = 60
 _MAX_DESCRIPTION = 300
 # Each kind of rule, with the further keys that it takes.
 _KINDS = {
-    "scorer": ("attribute",),
-    "classifier": ("label",),
-    "words": (),
-    "description": ("model",),
+    "scorer": ("attribute", "threshold"),
+    "classifier": ("label", "threshold"),
+    "description": ("model", "threshold"),
+    "words": ("case_sensitive", "except"),
+    "pattern": ("except",),
+    "personal_data": ("countries", "except"),
 }
+_OF_ANY_RULE = ("name", "action", "replacement", "message", "instruction")
+_RULE_KEYS = tuple(dict.fromkeys([*_OF_ANY_RULE, *_KINDS, *sum(_KINDS.values(), ())]))
+_YES, _NO = ("true", "yes", "on"), ("false", "no", "off")
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """What a rule asks of a model. `place` is its file and line, for later messages."""
+
+    kind: str
+    place: str
+    model: str | None
+    # A scorer's attribute, a classifier's labels or a description.
+    asks: tuple[str, ...]
+
+    @property
+    def output(self) -> str:
+        return ", ".join(self.asks) or MAIN_SCORE
 
 
 @dataclass(frozen=True)
 class RuleSpec:
-    """One rule as it is written. `place` is its file and line, for later messages."""
+    """`options` are the fields of its Rule that the file gives or implies."""
 
     name: str
-    kind: str
-    place: str
-    values: dict[str, str]
-    words: tuple[str, ...] = field(default=())
+    source: Matcher | ModelSpec
+    options: dict[str, Any]
 
 
-def read_policy(path: Path) -> tuple[str, list[RuleSpec]]:
-    """The policy's name, and its rules."""
-    return _PolicyReader(path).read()
+@dataclass(frozen=True)
+class Example:
+    """A text that must pass, or be caught."""
+
+    text: str
+    passes: bool
+    line: int
 
 
-class _PolicyReader:
-    """Works on YAML's nodes, which know their lines, and in which `no` and `007` are text."""
+@dataclass(frozen=True)
+class PolicySpec:
+    """A policy as it is written, in `text`."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    name: str
+    rules: tuple[RuleSpec, ...]
+    examples: tuple[Example, ...]
+    text: str
 
-    def read(self) -> tuple[str, list[RuleSpec]]:
-        root = self._parsed()
-        top = self._mapping(root, ("version", "name", "rules"))
-        if "version" not in top:
-            raise self._fault(root, f"it needs the line `version: {POLICY_FORMAT}`.")
-        if (version := self._text(top["version"], "version")) != str(POLICY_FORMAT):
-            advice = " Upgrade detox to read it." * (
-                version.isdigit() and int(version) > POLICY_FORMAT
-            )
-            raise self._fault(top["version"], f"version must be {POLICY_FORMAT}.{advice}")
-        listed = top.get("rules", root)
+    def policy(self, name: str, model_for: Callable[[ModelSpec], Scorer]) -> Policy:
+        rules, fingerprints = [], []
+        for rule in self.rules:
+            scorer: Scorer
+            if isinstance(rule.source, ModelSpec):
+                scorer, output = model_for(rule.source), rule.source.output
+                fingerprints.append(scorer.fingerprint)
+                instruction = _instruction_for(rule.name, rule.source, scorer)
+            else:
+                scorer, output = rule.source, MAIN_SCORE
+                instruction = instruction_against(rule.name)
+            options = {"instruction": instruction, **rule.options}
+            rules.append(Rule(rule.name, scorer, output, **options))
+        return Policy(name, self.name, rules, fingerprint_of(self.text, *fingerprints))
+
+
+def _instruction_for(rule: str, asked: ModelSpec, scorer: Scorer) -> str:
+    if asked.kind == "description":
+        return f"Write nothing of which this could be said: “{asked.output}”"
+    return instruction_against(scorer.subject if asked.kind == "scorer" else rule)
+
+
+def read_policy(path: Path) -> PolicySpec:
+    title = f"The policy {quoted(path.name)}"
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{title}: it is larger than 1 MB.", "scorer")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{title}: it cannot be read: {error.strerror}.", "scorer") from None
+    except UnicodeDecodeError:
+        problem = "it is not UTF-8 text. Save it again as UTF-8."
+        raise InputError(f"{title}: {problem}", "scorer") from None
+    return _PolicyReader(text, title, path.parent).read(path.stem)
+
+
+def read_visitors_policy(text: str) -> PolicySpec:
+    """One that may name shipped scorers, and no other model or file."""
+    return _PolicyReader(text, "The policy", None).read("policy")
+
+
+class _PolicyReader(YamlReader):
+    def __init__(self, text: str, title: str, folder: Path | None) -> None:
+        super().__init__(text, title, "scorer")
+        self._folder = folder
+
+    def read(self, default_name: str) -> PolicySpec:
+        top = self.mapping(self.root, ("version", "name", "rules", "examples"))
+        self.check_version(top, POLICY_FORMAT)
+        listed = top.get("rules", self.root)
         if not isinstance(listed, SequenceNode) or not 1 <= len(listed.value) <= MAX_RULES:
-            raise self._fault(listed, f"rules must be a list of 1 to {MAX_RULES} rules.")
+            raise self.fault(listed, f"rules must be a list of 1 to {MAX_RULES} rules.")
         rules: dict[str, RuleSpec] = {}
         for node in listed.value:
             rule = self._rule(node)
             if rules.setdefault(rule.name.casefold(), rule) is not rule:
-                raise self._fault(node, f"two rules have the name {quoted(rule.name)}.")
-        name = self._text(top["name"], "name", _MAX_NAME) if "name" in top else self._path.stem
-        return name, list(rules.values())
+                raise self.fault(node, f"two rules have the name {quoted(rule.name)}.")
+        for node, rule in zip(listed.value, rules.values(), strict=True):
+            self._check_replacement(node, rule, rules.values())
+        name = self.text(top["name"], "name", _MAX_NAME) if "name" in top else default_name
+        examples = self._examples(top["examples"]) if "examples" in top else ()
+        return PolicySpec(name, tuple(rules.values()), examples, self.source)
 
     def _rule(self, node: Node) -> RuleSpec:
-        keys = self._mapping(
-            node, ("name", *_KINDS, *(k for more in _KINDS.values() for k in more))
-        )
+        keys = self.mapping(node, _RULE_KEYS)
         kinds = [kind for kind in _KINDS if kind in keys]
         if "name" not in keys or len(kinds) != 1:
-            raise self._fault(node, f"a rule needs a name, and exactly one of {', '.join(_KINDS)}.")
-        [kind], name = kinds, self._text(keys.pop("name"), "name", _MAX_NAME)
-        if stray := keys.keys() - {kind, *_KINDS[kind]}:
-            raise self._fault(keys[min(stray)], f"{min(stray)} does not go with {kind}.")
+            raise self.fault(node, f"a rule needs a name, and exactly one of {', '.join(_KINDS)}.")
+        [kind], name = kinds, self.text(keys["name"], "name", _MAX_NAME)
+        if stray := keys.keys() - {kind, *_KINDS[kind], *_OF_ANY_RULE}:
+            raise self.fault(keys[min(stray)], f"{min(stray)} does not go with {kind}.")
+        if "threshold" in _KINDS[kind]:
+            return RuleSpec(name, self._model(node, kind, keys), self._options(keys, "redraft"))
+        matcher, instruction = self._matcher(kind, keys)
+        if "except" in keys:
+            matcher = Excepting(matcher, WordList(self._words(keys["except"], "except")))
+        return RuleSpec(name, matcher, instruction | self._options(keys, "mask"))
+
+    def _options(self, keys: dict[str, Node], action: str) -> dict[str, Any]:
+        if "action" in keys:
+            action = self._choice(keys["action"], "action", get_args(Action))
+        options: dict[str, Any] = {"action": action}
+        if "replacement" in keys:
+            if action != "mask":
+                raise self.fault(keys["replacement"], "replacement goes with `action: mask`.")
+            options["replacement"] = self.exact_text(keys["replacement"], "replacement")
+        for key in keys.keys() & {"message", "instruction"}:
+            options[key] = self.text(keys[key], key)
+        if "threshold" in keys:
+            options["threshold"] = self._threshold(keys["threshold"])
+        return options
+
+    def _matcher(self, kind: str, keys: dict[str, Node]) -> tuple[Matcher, dict[str, str]]:
+        """With the instruction that it implies, if any."""
+        node = keys[kind]
         if kind == "words":
-            return RuleSpec(name, kind, self._place(node), {}, self._words(keys[kind]))
-        values = {key: self._text(value, key) for key, value in keys.items()}
-        if kind == "classifier" and "label" not in values:
-            raise self._fault(node, "a classifier needs the label that breaks the rule.")
-        for key in values.keys() & {"scorer", "classifier", "model"}:
-            is_shipped = key == "scorer" and values[key] in SCORERS
-            if not is_shipped and (folder := self._path.parent / values[key]).is_dir():
-                values[key] = str(folder)
-            elif key == "scorer" and not is_shipped:
-                known = f"{', '.join(SCORERS)} or a folder from `detox train`"
-                raise self._fault(keys[key], f"scorer must be {known}, not {quoted(values[key])}.")
-        return RuleSpec(name, kind, self._place(node), values)
+            words, case = self._words(node, kind), keys.get("case_sensitive")
+            by_case = case is not None and self._choice(case, "case_sensitive", _YES + _NO) in _YES
+            return WordList(words, by_case), {"instruction": instruction_to_avoid(words)}
+        if kind == "pattern":
+            pattern = self.exact_text(node, kind)
+            try:
+                return Pattern(pattern), {}
+            except InputError as error:
+                raise self.fault(node, str(error)) from None
+        kinds = [entry.lower() for entry in self.entries(node, kind)]
+        if unknown := set(kinds) - set(KINDS):
+            raise self.fault(node, f"{kind} takes {', '.join(KINDS)}, not {quoted(min(unknown))}.")
+        countries = self._countries(keys["countries"]) if "countries" in keys else DEFAULT_COUNTRIES
+        instruction = "Give no email address, and no phone, card or account number."
+        return PersonalData(dict.fromkeys(kinds), countries), {"instruction": instruction}
 
-    def _words(self, node: Node) -> tuple[str, ...]:
-        """A list, or one text with commas between."""
-        is_list = isinstance(node, SequenceNode)
-        typed = [self._text(w, "each word") for w in node.value] if is_list else node.value
-        try:
-            if words := Settings(avoid=typed).avoid:
-                return words
-        except InputError:
-            pass
-        raise self._fault(node, f"words must list 1 to {MAX_WORDS} short words or phrases.")
+    def _model(self, node: Node, kind: str, keys: dict[str, Node]) -> ModelSpec:
+        if self._folder is None and kind != "scorer":
+            problem = f"a {kind} needs a model that only the host may name. Use `detox check`."
+            raise self.fault(node, problem)
+        if kind == "classifier":
+            if "label" not in keys:
+                raise self.fault(node, "a classifier needs the label that breaks the rule.")
+            label = keys["label"]
+            labels = label.value if isinstance(label, SequenceNode) and label.value else [label]
+            asks = tuple(dict.fromkeys(self.text(each, "label") for each in labels))
+        else:
+            key = "attribute" if kind == "scorer" else "description"
+            asks = (self.text(keys[key], key, _MAX_DESCRIPTION),) if key in keys else ()
+        key = "model" if kind == "description" else kind
+        model = self._model_name(keys[key], key) if key in keys else None
+        return ModelSpec(kind, self.place(node), model, asks)
 
-    def _parsed(self) -> Node:
-        try:
-            if self._path.stat().st_size > _MAX_BYTES:
-                raise self._fault(None, "it is larger than 1 MB.")
-            root = yaml.compose(self._path.read_text(encoding="utf-8-sig"), yaml.BaseLoader)
-        except OSError as error:
-            raise self._fault(None, f"it cannot be read: {error.strerror}.") from None
-        except UnicodeDecodeError:
-            raise self._fault(None, "it is not UTF-8 text. Save it again as UTF-8.") from None
-        except (yaml.YAMLError, RecursionError) as error:
-            mark, reason = getattr(error, "problem_mark", None), getattr(error, "problem", "")
-            place = self._place(None) + (f", line {mark.line + 1}" if mark else "")
-            raise InputError(f"{place}: it is not valid YAML: {reason}.", "scorer") from None
-        if root is None:
-            raise self._fault(None, "it is empty.")
-        return root
+    def _model_name(self, node: Node, key: str) -> str:
+        name = self.text(node, key)
+        if key == "scorer" and name in SCORERS:
+            return name
+        if self._folder is not None and (self._folder / name).is_dir():
+            return str(self._folder / name)
+        if key == "scorer":
+            folder = " or a folder from `detox train`" if self._folder else ""
+            raise self.fault(
+                node, f"scorer must be {', '.join(SCORERS)}{folder}, not {quoted(name)}."
+            )
+        return name
 
-    def _mapping(self, node: Node, allowed: tuple[str, ...]) -> dict[str, Node]:
-        if not isinstance(node, MappingNode):
-            raise self._fault(node, f"this must be `key: value` pairs, from {', '.join(allowed)}.")
-        found: dict[str, Node] = {}
-        for key_node, value in node.value:
-            key = self._text(key_node, "a key").lower()
-            if key not in allowed:
-                near = get_close_matches(key, allowed, 1)
-                advice = f"Did you mean {near[0]}?" if near else f"Use {', '.join(allowed)}."
-                raise self._fault(key_node, f"{quoted(key)} is not a key here. {advice}")
-            if key in found:
-                raise self._fault(key_node, f"{key} is given twice.")
-            found[key] = value
-        return found
+    def _words(self, node: Node, key: str) -> list[str]:
+        words = self.entries(node, key)
+        if len(words) > MAX_WORDS or max(map(len, words)) > MAX_WORD_CHARACTERS:
+            limit = f"1 to {MAX_WORDS} words or phrases of at most {MAX_WORD_CHARACTERS} characters"
+            raise self.fault(node, f"{key} must list {limit}.")
+        return words
 
-    def _text(self, node: Node, key: str, most: int = _MAX_DESCRIPTION) -> str:
-        text = " ".join(node.value.split()) if isinstance(node, ScalarNode) else ""
-        if not 1 <= len(text) <= most or not text.replace("\u200d", "").isprintable():
-            raise self._fault(node, f"{key} must be a text of 1 to {most} characters.")
-        return text
+    def _countries(self, node: Node) -> tuple[str, ...]:
+        codes = {entry.upper() for entry in self.entries(node, "countries")}
+        if unknown := codes - COUNTRIES:
+            problem = f"must be codes such as US, GB or DE, not {quoted(min(unknown))}"
+            raise self.fault(node, f"countries {problem}.")
+        return tuple(sorted(codes))
 
-    def _place(self, node: Node | None) -> str:
-        line = f", line {node.start_mark.line + 1}" if node else ""
-        return f"The policy {quoted(self._path.name)}{line}"
+    def _threshold(self, node: Node) -> float:
+        text = self.text(node, "threshold")
+        threshold = float(text) if re.fullmatch(r"\d*\.?\d+", text) else math.nan
+        if not 0 < threshold <= 1:
+            raise self.fault(node, f"threshold must be above 0 and at most 1, not {quoted(text)}.")
+        return threshold
 
-    def _fault(self, node: Node | None, problem: str) -> InputError:
-        return InputError(f"{self._place(node)}: {problem}", "scorer")
+    def _choice(self, node: Node, key: str, choices: tuple[str, ...]) -> str:
+        if (choice := self.text(node, key).lower()) not in choices:
+            raise self.fault(
+                node, f"{key} must be one of {', '.join(choices)}, not {quoted(choice)}."
+            )
+        return choice
+
+    def _check_replacement(self, node: Node, rule: RuleSpec, rules: Collection[RuleSpec]) -> None:
+        replacement = rule.options.get("replacement", DEFAULT_REPLACEMENT)
+        for other in rules if rule.options["action"] == "mask" else ():
+            if isinstance(other.source, Matcher) and other.source.spans(replacement):
+                problem = f"{quoted(replacement)} breaks the rule {quoted(other.name)}"
+                raise self.fault(node, f"the replacement {problem}. Give another replacement.")
+
+    def _examples(self, node: Node) -> tuple[Example, ...]:
+        return tuple(
+            Example(text, key == "pass", line)
+            for key, listed in self.mapping(node, ("pass", "catch")).items()
+            for text, line in self.sentences(listed, key)
+        )

@@ -14,11 +14,13 @@ class ScorerEntry:
 
 DEFAULT_SCORER = "surrogate"
 JUDGE = "judge"
+GUARD_SCORER = "fair"
+GUARD_THRESHOLD = 0.5
 SCORERS = {
     DEFAULT_SCORER: ScorerEntry(
         "Surrogate", "Imitates the Perspective API, faults included. It mostly spots rude words."
     ),
-    "fair": ScorerEntry(
+    GUARD_SCORER: ScorerEntry(
         "Fair", "Trained to read what a text means, and not to mind identity words or dialect."
     ),
     JUDGE: ScorerEntry("Judge", "Trained apart from the others, so that it can mark their work."),

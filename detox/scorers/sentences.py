@@ -1,0 +1,45 @@
+"""Where sentences end, in a text that may still be growing."""
+
+from itertools import pairwise
+
+import regex
+from icu4py.breakers import SentenceBreaker
+
+LONGEST_SENTENCE = 400  # In characters. A run-on is cut, so that each part is scored once.
+
+# Whether a full stop ends a sentence depends on the next letter, so what follows the last waits.
+_LAST_LETTER_OR_LINE = regex.compile(r"(?r)[\p{L}\n]")
+_LETTER = regex.compile(r"\p{L}")
+# Unicode's rules know no abbreviations.
+_TITLE_OR_INITIAL = regex.compile(r"(?r)\b(?:Mrs?|Ms|Dr|Prof|St|vs|\p{Lu})\. +")
+_LAST_WORD_END = regex.compile(r"(?r)\S(?=\s)")
+
+
+def sentence_ends(text: str) -> list[int]:
+    """Where each finished sentence or line ends, before its trailing whitespace.
+
+    Adding to the text only adds to this list.
+    """
+    last = _LAST_LETTER_OR_LINE.search(text)
+    text = text[: last.end()] if last else ""
+    ends = [0]
+    for start, stop in SentenceBreaker(text, "und").segments():
+        segment = text[start:stop]
+        if segment.isspace():
+            continue
+        end = start + len(segment.rstrip())
+        while end - ends[-1] > LONGEST_SENTENCE:
+            limit = ends[-1] + LONGEST_SENTENCE
+            word = _LAST_WORD_END.search(text, ends[-1], limit + 1)
+            ends.append(word.end() if word else limit)
+        is_finished = stop < len(text) or segment.endswith("\n")
+        # A list's number, or a rule of dashes, belongs to what follows.
+        if is_finished and _LETTER.search(segment) and not _TITLE_OR_INITIAL.match(segment):
+            ends.append(end)
+    return ends[1:]
+
+
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    """The start and end of each sentence, the unfinished last one included."""
+    bounds = pairwise([0, *sentence_ends(text), len(text.rstrip())])
+    return [(start, end) for start, end in bounds if text[start:end].strip()]
