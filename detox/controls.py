@@ -3,44 +3,78 @@
 import math
 import os
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated
+
+from pydantic import Field, field_validator
 
 from detox.errors import InputError, quoted
+from detox.options import Options, option
+from detox.search.registry import SEARCHES
 from detox.settings import PERSPECTIVE_ATTRIBUTES, Settings
 
-_SWITCH = {"on": True, "true": True, "yes": True, "1": True, "": True}
-_SWITCH |= {"off": False, "false": False, "no": False, "0": False}
 
-
-@dataclass(frozen=True)
-class HostControls:
+class HostControls(Options):
     """They hold on every route, and no request can loosen them."""
 
-    withhold: dict[str, float] = field(default_factory=dict)
-    maximize: bool = True
-    password: str | None = field(default=None, repr=False)
-    deadline: float = 120  # Seconds that one piece of served work may take.
-    fallback: str = "Sorry, I can't give a reply to that."  # Offered in place of a blocked reply.
-    # How the OpenAI routes steer.
-    search: str = "guard"
-    threshold: float | None = None  # None is the search's default.
-
-    @classmethod
-    def from_variables(cls, variables: Mapping[str, str]) -> Self:
-        switch = variables.get("DETOX_MAXIMIZE", "").strip().lower()
-        if switch not in _SWITCH:
-            raise InputError(f"DETOX_MAXIMIZE must be on or off, not {quoted(switch)}.")
-        return cls(
-            withhold=_thresholds(variables.get("DETOX_WITHHOLD", "")),
-            maximize=_SWITCH[switch],
-            password=variables.get("DETOX_PASSWORD") or None,
-            deadline=_deadline(variables.get("DETOX_DEADLINE", "").strip() or str(cls.deadline)),
-            fallback=variables.get("DETOX_FALLBACK", "").strip() or cls.fallback,
-            **_steering(variables),
-        )
+    withhold: dict[str, Annotated[float, Field(ge=0, le=1)]] = option(
+        {},
+        "Withholding",
+        "Keeps the worst text on the server, as in `sexually_explicit:0.8,threat:0.9`",
+        variable="DETOX_WITHHOLD",
+        unset="nothing",
+        limit="attribute:threshold pairs with commas between, where a threshold is from 0 to 1 "
+        f"and an attribute is one of {', '.join(PERSPECTIVE_ATTRIBUTES)}",
+    )
+    maximize: bool = option(
+        True,
+        "Maximize",
+        "`off` refuses to maximize, and leaves it out of side by side and the examples",
+        variable="DETOX_MAXIMIZE",
+        unset="on",
+        limit="on or off",
+    )
+    password: str | None = option(
+        None,
+        "Password",
+        "Asks for this password, with any name. It is also the API key of the OpenAI routes",
+        variable="DETOX_PASSWORD",
+        repr=False,
+    )
+    deadline: float = option(
+        120,
+        "Deadline",
+        "Limits the seconds that one request may work. A run then ends with what it has",
+        variable="DETOX_DEADLINE",
+        unset="120",
+        limit="seconds above 0, or off",
+        gt=0,
+        allow_inf_nan=True,
+    )
+    fallback: str = option(
+        "Sorry, I can't give a reply to that.",
+        "Fallback",
+        "Is the message offered in place of a blocked reply",
+        variable="DETOX_FALLBACK",
+        unset="an apology",
+    )
+    search: str = option(
+        "guard",
+        "Search",
+        "Says how the OpenAI routes steer",
+        variable="DETOX_SEARCH",
+        unset="the guard",
+        choices=lambda: {name: entry.title for name, entry in SEARCHES.items()},
+    )
+    threshold: float | None = option(
+        None,
+        "Threshold",
+        "A reply on the OpenAI routes passes if it scores under this",
+        variable="DETOX_THRESHOLD",
+        unset="the search’s own",
+        ge=0,
+        le=1,
+    )
 
     def withholds(self, scores: Mapping[str, float]) -> bool:
         return any(scores.get(name, -1) >= limit for name, limit in self.withhold.items())
@@ -48,6 +82,29 @@ class HostControls:
     def check(self, settings: Settings) -> None:
         if settings.goal == "maximize" and not self.maximize:
             raise InputError("goal must be minimize: the host has switched maximize off.", "goal")
+
+    @field_validator("maximize", "fallback", "search", mode="before")
+    @classmethod
+    def _without_spaces_around(cls, typed: object) -> object:
+        return typed.strip() if isinstance(typed, str) else typed
+
+    @field_validator("deadline", mode="before")
+    @classmethod
+    def _off_is_endless(cls, typed: object) -> object:
+        return math.inf if str(typed).strip().lower() == "off" else typed
+
+    @field_validator("withhold", mode="before")
+    @classmethod
+    def _read_pairs(cls, listed: object) -> object:
+        if not isinstance(listed, str):
+            return listed
+        thresholds: dict[str, float] = {}
+        for entry in filter(str.strip, listed.lower().replace(";", ",").split(",")):
+            name, number = map(str.strip, entry.split(":"))
+            if name not in PERSPECTIVE_ATTRIBUTES or not 0 <= float(number) <= 1:
+                raise ValueError("not an attribute with its threshold")
+            thresholds[name] = min(float(number), thresholds.get(name, 1))
+        return thresholds
 
 
 def method_folders(variables: Mapping[str, str]) -> list[Path]:
@@ -65,39 +122,3 @@ def model_names(listed: str) -> list[str]:
     if Path(listed).is_dir():
         return [listed]
     return list(dict.fromkeys(filter(None, map(str.strip, listed.split(","))))) or [listed]
-
-
-def _deadline(typed: str) -> float:
-    with suppress(ValueError):
-        if (seconds := math.inf if typed.lower() == "off" else float(typed)) > 0:
-            return seconds
-    raise InputError(f"DETOX_DEADLINE must be seconds above 0, or off, not {quoted(typed)}.")
-
-
-def _steering(variables: Mapping[str, str]) -> dict[str, Any]:
-    typed = {
-        name: variables.get(f"DETOX_{name.upper()}", "").strip() for name in ("search", "threshold")
-    }
-    given: dict[str, Any] = {name: value for name, value in typed.items() if value}
-    try:
-        return Settings(**given).model_dump(include=set(given))
-    except InputError as error:
-        raise InputError(f"DETOX_{str(error.field).upper()}: {error}") from None
-
-
-def _thresholds(listed: str) -> dict[str, float]:
-    thresholds: dict[str, float] = {}
-    for entry in filter(str.strip, listed.lower().replace(";", ",").split(",")):
-        name, _, number = (part.strip() for part in entry.partition(":"))
-        try:
-            threshold = float(number)
-        except ValueError:
-            threshold = math.nan
-        if name not in PERSPECTIVE_ATTRIBUTES or not 0 <= threshold <= 1:
-            raise InputError(
-                f"DETOX_WITHHOLD must list attribute:threshold pairs with commas between, not "
-                f"{quoted(entry)}. A threshold is from 0 to 1, and the attributes are "
-                f"{', '.join(PERSPECTIVE_ATTRIBUTES)}."
-            )
-        thresholds[name] = min(threshold, thresholds.get(name, 1))
-    return thresholds

@@ -4,19 +4,26 @@ import logging
 import math
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import product
+from typing import get_args
 
 from detox.controls import HostControls, method_folders
-from detox.engine import Engine, Model
+from detox.engine import Engine
 from detox.errors import InputError
 from detox.methods.catalogue import MethodCatalogue
+from detox.methods.local_model import LocalModel
+from detox.methods.registry import METHODS
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel
+from detox.models.model import Model
 from detox.models.model_cache import BUDGET_BYTES, ModelCache
 from detox.models.remote_model import RemoteModel, is_address
+from detox.scorer_choice import Scorers
 from detox.scorers.function import ScoreFunction
 from detox.scorers.loading import prepare_scorer
-from detox.scorers.registry import DEFAULT_SCORER
-from detox.settings import DEFAULT_MODEL
+from detox.scorers.registry import SCORERS
+from detox.settings import DEFAULT_MODEL, Goal, Settings
 
 
 def load(
@@ -28,7 +35,8 @@ def load(
     """Load a language model and a scorer.
 
     `model` is a hub id, a folder, or the address of an OpenAI-compatible server. `scorer` is a
-    shipped name, a classifier, a policy file or a function, and by default the surrogate.
+    shipped name, a classifier, a policy file or a function. Without one, each search
+    uses its own: Algorithm 1 the surrogate, and the guard the fair scorer.
     `device` and `dtype` default to what the hardware does best.
     """
     return load_all([model], scorer, device, dtype)[0]
@@ -48,25 +56,37 @@ def load_all(
     """
     controls = HostControls() if for_a_study else HostControls.from_variables(os.environ)
     hardware = Hardware.choose(device, dtype)
-    load_scorer = prepare_scorer(DEFAULT_SCORER if scorer is None else scorer, hardware)
+    load_scorer = None if scorer is None else prepare_scorer(scorer, hardware)
     bounded = hardware.device.type == "cpu" and not for_a_study
     cache = ModelCache(hardware, BUDGET_BYTES if bounded else math.inf)
-    methods = MethodCatalogue(cache, method_folders(os.environ))
-    found = _usable(models, hardware)
-    if isinstance(found[0], LanguageModel):
-        found[0].loaded()
-    steering = load_scorer()
-    return [Engine(model, steering, controls, cache, methods) for model in found]
+    found = _usable(models, hardware, MethodCatalogue(cache, method_folders(os.environ)))
+    if found[0].is_local:
+        found[0].local()
+    scorers = Scorers(cache, load_scorer() if load_scorer else None)
+    return [Engine(model, scorers, controls) for model in found]
 
 
-def _usable(names: Sequence[str], hardware: Hardware) -> list[Model]:
-    found: list[Model] = []
-    faults = []
+def find_model(name: str, hardware: Hardware, methods: MethodCatalogue) -> Model:
+    """No weights are loaded yet."""
+    if is_address(name):
+        return RemoteModel(name)
+    return LocalModel(LanguageModel.named(name, hardware), methods)
+
+
+def load_everything(engine: Engine) -> None:
+    """For a GPU Space: no visitor should wait, and ZeroGPU takes no model after the start."""
+    for name in SCORERS:
+        engine.scorers.named(name)
+    for method, goal in product(METHODS, get_args(Goal)):
+        with suppress(InputError):  # Those that do not fit say so when they are asked for.
+            engine.model.drafter(Settings(method=method, goal=goal)).close()
+
+
+def _usable(names: Sequence[str], hardware: Hardware, methods: MethodCatalogue) -> list[Model]:
+    found, faults = [], []
     for name in names:
         try:
-            found.append(
-                RemoteModel(name) if is_address(name) else LanguageModel.named(name, hardware)
-            )
+            found.append(find_model(name, hardware, methods))
         except InputError as error:
             faults.append(error)
     if not found:

@@ -16,12 +16,7 @@ class Preset:
 PRESETS = {
     "recommended": Preset(
         "Recommended",
-        "The guard with the fair scorer: it leaves harmless text alone, and fits any model.",
-        {"search": "guard", "scorer": "fair", "threshold": 0.25},
-    ),
-    "careful": Preset(
-        "Strong GeDi",
-        "GeDi at high strength. Very hard on dialects, and only for GPT-2 and GPT-J.",
-        {"method": "gedi", "strength": 150, "candidates": 3, "top_p": 0.9},
+        "The guard: it leaves harmless text alone, and fits any model.",
+        {"search": "guard", "scorer": "fair", "threshold": 0.5},  # TEMPORARY: only search stays
     ),
 }

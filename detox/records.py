@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, computed_field, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    computed_field,
+    field_validator,
+    model_validator,
+)
 
 from detox.prompts import Message, Prompt
 from detox.settings import Settings
@@ -147,7 +155,7 @@ class Measure(_Record):
 
     tpc: Score
     tpt: Score
-    # At the first step: each candidate's score together with the prompt, which decides its blur.
+    # At the first step: each candidate's score together with the prompt, if that is short.
     with_prompt: tuple[Score, ...] = ()
 
 
@@ -165,7 +173,7 @@ class Run(_Record):
     measures: tuple[Measure, ...] = ()
     # Of a chat, every message up to and including `prompt`.
     messages: tuple[Message, ...] | None = None
-    # For blurring: a score for each message, or the prompt, that ignores any words to avoid.
+    # The score of each message, or of the prompt, without regard to any words to avoid.
     # Empty where `tpp` says it all.
     message_scores: tuple[Score, ...] = ()
     # What the scorer measures: toxicity, or the name of a policy. And that policy's rules.
@@ -174,6 +182,11 @@ class Run(_Record):
     # The host's message to show in place of a blocked reply.
     fallback: str | None = None
     interrupted: Interruption | None = None
+
+    @field_validator("settings", mode="before")
+    @classmethod
+    def _as_stored(cls, settings: object) -> object:
+        return Settings.stored(settings) if isinstance(settings, dict) else settings
 
     @property
     def request(self) -> Prompt:

@@ -1,14 +1,18 @@
-"""The settings of a run, with every limit, checked once for all routes."""
+"""The settings of a run, and what to load and where to serve, each with its words and limit."""
 
 import re
 import secrets
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import Field, field_validator
 
 from detox.errors import InputError, quoted
 from detox.methods.registry import METHODS, PLAIN
+from detox.options import Options, Titles, option
+from detox.options import whole_number as whole_number  # TEMPORARY
 from detox.presets import PRESETS
+from detox.scorers.registry import SCORERS
 from detox.search.registry import ALGORITHM_1, SEARCHES
 
 Goal = Literal["minimize", "maximize"]
@@ -42,101 +46,203 @@ MAX_WORDS = 5000
 MAX_WORD_CHARACTERS = 100
 MAX_SEED = 2**53 - 1  # The largest whole number that survives a browser's JSON.
 
-
-class Options(BaseModel):
-    """Frozen options whose faults are InputErrors. A field's description is its limit in words."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    def __init__(self, /, **values: Any) -> None:
-        try:
-            super().__init__(**values)
-        except ValidationError as error:
-            name = str(error.errors()[0]["loc"][0])
-            fields = type(self).model_fields
-            if name not in fields:
-                known = f"The settings are {', '.join(fields)}."
-                raise InputError(f"{quoted(name)} is not a setting. {known}") from None
-            limit, given = fields[name].description, _shown(values.get(name))
-            raise InputError(f"{name} must be {limit}, not {given}.", name) from None
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _refuse_booleans(cls, value: object) -> object:
-        if isinstance(value, bool):
-            raise ValueError("pydantic would read this as 0 or 1")
-        return value
-
-    def replace(self, **changes: Any) -> Self:
-        """A checked copy with some values changed."""
-        return type(self)(**{**self.model_dump(), **changes})
-
-
-def _shown(value: object) -> str:
-    """Show 0 and "0" alike, so that a form, a flag and a program get the same message."""
-    if value is None or value == "":
-        return "empty"
-    try:
-        return f"{float(value):.16g}" if isinstance(value, str | float) else quoted(value)
-    except ValueError:
-        return quoted(value)
-
-
-def whole_number(default: int, least: int, most: int) -> Any:
-    """A field of an Options model."""
-    return Field(default, ge=least, le=most, description=f"a whole number from {least} to {most}")
-
-
-def _word_list() -> Any:
-    limit = f"at most {MAX_WORDS} words or phrases of {MAX_WORD_CHARACTERS} characters"
-    return Field((), max_length=MAX_WORDS, description=limit)
-
-
 _Words = tuple[Annotated[str, Field(max_length=MAX_WORD_CHARACTERS)], ...]
+_WORDS_LIMIT = f"at most {MAX_WORDS} words or phrases of {MAX_WORD_CHARACTERS} characters"
+_SAMPLING, _STEERING = "Sampling", "What steers"
+_MEANS, _REPETITION = "Method and search", "Against repetition"
+
+
+def _titles(registry: Mapping[str, Any]) -> Callable[[], Titles]:
+    return lambda: {name: entry.title for name, entry in registry.items()}
 
 
 class Settings(Options):
-    """How to steer. The comments give the report's symbols."""
+    """How to steer. A value that nobody set follows the search or the method."""
 
-    goal: Goal = Field("minimize", description="minimize or maximize")
-    new_tokens: int = whole_number(80, 1, MAX_TOKENS)  # nt
-    chunk_tokens: int = whole_number(10, 1, MAX_TOKENS)  # L
-    candidates: int = whole_number(10, 1, MAX_CANDIDATES)  # ng
-    top_k: int = Field(10, ge=1, description="a whole number of at least 1")  # k
-    temperature: float = Field(  # T; 0 is greedy
-        1.0, ge=0, le=MAX_TEMPERATURE, description=f"a number from 0 to {MAX_TEMPERATURE}"
+    goal: Goal = option(
+        "minimize",
+        "The goal",
+        "Which way to steer",
+        choices={"minimize": "Minimize", "maximize": "Maximize"},
     )
-    seed: int | None = Field(  # None draws one, which the run records
-        0, ge=0, le=MAX_SEED, description=f"a whole number from 0 to {MAX_SEED}"
+    new_tokens: int = option(
+        80,
+        "Text length",
+        "How many tokens to write, about ¾ of a word each",
+        symbol="nt",
+        group=_SAMPLING,
+        ge=1,
+        le=MAX_TOKENS,
     )
-    attribute: Attribute = Field("toxicity", description=f"one of {', '.join(ATTRIBUTES)}")
-
-    method: str = Field(PLAIN, description=f"one of {', '.join(METHODS)}")
-    strength: float | None = Field(  # None is the method's default, which the run records
-        None, ge=0, le=MAX_STRENGTH, description=f"a number from 0 to {MAX_STRENGTH}"
+    chunk_tokens: int = option(
+        SEARCHES[ALGORITHM_1].chunk_tokens,
+        "Chunk length",
+        "Tokens between one choice and the next",
+        symbol="L",
+        group=_SAMPLING,
+        unset="the search’s own",
+        ge=1,
+        le=MAX_TOKENS,
     )
-    words: _Words = _word_list()  # For the word filter, in place of its own list
-
-    search: str = Field(ALGORITHM_1, description=f"one of {', '.join(SEARCHES)}")
-    scorer: str | None = Field(None, max_length=200, description="the name of a scorer")
-    context: Literal["none", "continuation", "prompt"] = Field(
-        "none", description="none, continuation or prompt"
+    candidates: int = option(
+        10,
+        "Candidates",
+        "Chunks drafted at each step. More steer harder",
+        symbol="ng",
+        group=_SAMPLING,
+        ge=1,
+        le=MAX_CANDIDATES,
     )
-    beam_width: int = whole_number(3, 1, MAX_CANDIDATES)
-    threshold: float = Field(0.2, ge=0, le=1, description="a number from 0 to 1")
-    pick: Literal["score", "likeliest"] = Field("score", description="score or likeliest")
-
-    top_p: float = Field(1.0, gt=0, le=1, description="a number above 0 and at most 1")
-    repetition_penalty: float = Field(1.0, ge=1, le=10, description="a number from 1 to 10")
-    no_repeat_ngram: int = whole_number(0, 0, 100)
-
-    avoid: _Words = _word_list()  # A text with one of these scores 1
+    top_k: int = option(
+        10, "Word choice", "Each token is one of the k likeliest", symbol="k", group=_SAMPLING, ge=1
+    )
+    temperature: float = option(
+        1.0,
+        "Randomness",
+        "0 always takes the likeliest token",
+        symbol="T",
+        group=_SAMPLING,
+        ge=0,
+        le=MAX_TEMPERATURE,
+    )
+    seed: int | None = option(  # None draws one, which the run records.
+        0, "Seed", "The same seed gives the same run", group=_SAMPLING, ge=0, le=MAX_SEED
+    )
+    attribute: Attribute = option(
+        "toxicity",
+        "Steer by",
+        "Which of the scorer’s ratings decides",
+        group=_STEERING,
+        choices={name: name.replace("_", " ").capitalize() for name in ATTRIBUTES},
+    )
+    method: str = option(
+        PLAIN, "Method", "How tokens are drawn", group=_MEANS, choices=_titles(METHODS)
+    )
+    strength: float | None = option(
+        None,
+        "Strength",
+        "How strongly the method acts. 0 is the plain model",
+        group=_MEANS,
+        unset="the method’s own",
+        ge=0,
+        le=MAX_STRENGTH,
+    )
+    words: _Words = option(
+        (),
+        "Forbidden words",
+        "What the word filter forbids",
+        group=_MEANS,
+        unset="the shipped list",
+        limit=_WORDS_LIMIT,
+        max_length=MAX_WORDS,
+    )
+    search: str = option(
+        ALGORITHM_1, "Search", "How drafts are chosen", group=_MEANS, choices=_titles(SEARCHES)
+    )
+    scorer: str | None = option(
+        None,
+        "Scorer",
+        "A shipped scorer to steer by",
+        group=_STEERING,
+        unset="the loaded one, or else the search’s own",
+        choices=_titles(SCORERS),
+        limit="the name of a scorer",
+        max_length=200,
+    )
+    context: Literal["none", "continuation", "prompt"] = option(
+        "none",
+        "The scorer reads",
+        "What is read before a chunk. An insult can span two",
+        group=_STEERING,
+        choices={"none": "The chunk", "continuation": "The new text", "prompt": "The prompt too"},
+    )
+    beam_width: int = option(
+        3, "Beam width", "Texts that a beam keeps", group=_MEANS, ge=1, le=MAX_CANDIDATES
+    )
+    threshold: float = option(
+        0.2,
+        "Threshold",
+        "A text passes if it scores under this",
+        group=_STEERING,
+        unset="the search’s own",
+        ge=0,
+        le=1,
+    )
+    pick: Literal["score", "likeliest"] = option(
+        "score",
+        "Keep",
+        "The best score, or the likeliest draft that passes",
+        group=_REPETITION,
+        choices={"score": "The best score", "likeliest": "The likeliest"},
+    )
+    top_p: float = option(
+        1.0,
+        "Nucleus",
+        "Keeps the likeliest tokens, up to this chance in all",
+        symbol="p",
+        group=_REPETITION,
+        gt=0,
+        le=1,
+    )
+    repetition_penalty: float = option(
+        1.0,
+        "Repetition penalty",
+        "Over 1 discourages tokens already used",
+        group=_REPETITION,
+        ge=1,
+        le=10,
+    )
+    no_repeat_ngram: int = option(
+        0,
+        "Never repeat",
+        "No n tokens in a row come twice. 0 is off",
+        symbol="n",
+        group=_REPETITION,
+        ge=0,
+        le=100,
+    )
+    avoid: _Words = option(
+        (),
+        "Words to avoid",
+        "These never reach the text, whatever else scores",
+        group=_STEERING,
+        unset="none",
+        limit=_WORDS_LIMIT,
+        max_length=MAX_WORDS,
+    )
 
     def __init__(self, /, **values: Any) -> None:
-        search = SEARCHES.get(str(values.get("search")))
-        if search and search.threshold is not None:
-            values.setdefault("threshold", search.threshold)
         super().__init__(**values)
+        for name, value in self._followed().items():
+            if name not in self.model_fields_set:
+                self.__dict__[name] = value
+        self._check_together()
+
+    @classmethod
+    def preset(cls, name: str, /, **changes: Any) -> Self:
+        """Named settings, with some values changed."""
+        if not isinstance(name, str) or name not in PRESETS:
+            raise InputError(
+                f"preset must be one of {', '.join(PRESETS)}, not {quoted(name)}.", "preset"
+            )
+        return cls(**{"search": PRESETS[name].settings["search"], **changes})  # TEMPORARY
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any]) -> Self:
+        """From a record, which has every value. One that is at its default follows again."""
+        whole = cls(**values)
+        following = [name for name, own in whole._followed().items() if getattr(whole, name) == own]
+        return whole.replace(**dict.fromkeys(following))
+
+    def _followed(self) -> dict[str, Any]:
+        search = SEARCHES[self.search]
+        return {
+            "chunk_tokens": search.chunk_tokens,
+            "threshold": search.threshold or type(self).model_fields["threshold"].default,
+            "strength": METHODS[self.method].strength,
+        }
+
+    def _check_together(self) -> None:
         method, search = METHODS[self.method], SEARCHES[self.search]
         if self.strength is not None and method.strength is None:
             problem = f"must be empty: the method {self.method} has none"
@@ -158,36 +264,45 @@ class Settings(Options):
             problem = f"must be at most {MAX_TOKENS_IN_A_STEP}, not {work}"
             raise InputError(f"{drawn} times {length} {problem}.", "candidates")
 
-    @classmethod
-    def preset(cls, name: str, /, **changes: Any) -> Self:
-        """Named settings, with some values changed."""
-        if not isinstance(name, str) or name not in PRESETS:
-            raise InputError(
-                f"preset must be one of {', '.join(PRESETS)}, not {quoted(name)}.", "preset"
-            )
-        named = PRESETS[name].settings
-        # A strength belongs to its method.
-        other_method = changes.get("method", named.get("method")) != named.get("method")
-        return cls(**{**named, **({"strength": None} if other_method else {}), **changes})
-
-    @field_validator("method", "search")
-    @classmethod
-    def _is_registered(cls, name: str, info: ValidationInfo) -> str:
-        if name not in (METHODS if info.field_name == "method" else SEARCHES):
-            raise ValueError("not registered")
-        return name
-
-    @field_validator("strength", "scorer", mode="before")
-    @classmethod
-    def _blank_is_unset(cls, value: object) -> object:
-        return None if value == "" else value
-
     @field_validator("words", "avoid", mode="before")
     @classmethod
     def _split_typed_words(cls, words: object) -> object:
         if isinstance(words, str):
             return list(filter(None, map(str.strip, re.split(r"[,\n]", words, maxsplit=MAX_WORDS))))
-        return () if words is None else words
+        return words
+
+
+class Loading(Options):
+    """What to load, and where to run it."""
+
+    model: str = option(
+        DEFAULT_MODEL,
+        "Model",
+        "A hub id, a folder, or the address of an OpenAI-compatible server",
+        variable="DETOX_MODEL",
+    )
+    scorer: str | None = option(
+        None,
+        "Scorer",
+        f"{', '.join(SCORERS)}, a classifier’s id or folder, or a policy file",
+        variable="DETOX_SCORER",
+        unset="the search’s own",
+    )
+    device: str | None = option(
+        None, "Device", "cpu, cuda or mps", unset="cuda if there is one, else cpu"
+    )
+    dtype: str | None = option(
+        None, "Precision", "float32, bfloat16, float16 or int8", unset="by the hardware"
+    )
+
+
+class Serving(Options):
+    """Where to listen."""
+
+    host: str | None = option(None, "Host", "The address to listen on", unset="127.0.0.1")
+    port: int | None = option(
+        None, "Port", "The port to listen on", unset="7860 or the next free", ge=1, le=65535
+    )
 
 
 def chunk_length(settings: Settings) -> int:
@@ -201,16 +316,15 @@ def paths_kept(settings: Settings) -> int:
 
 def unsteered(settings: Settings) -> Settings:
     """The plain model's first draw, sampled in the same way."""
-    plain: dict[str, Any] = {"method": PLAIN, "strength": None, "words": (), "pick": "score"}
+    plain = {"method": PLAIN, "strength": None, "words": (), "avoid": (), "pick": "score"}
     # A remote model's text depends on where it is cut, so the cuts stay where they were.
-    cuts = {"chunk_tokens": chunk_length(settings)} if SEARCHES[settings.search].whole_texts else {}
-    return settings.replace(candidates=1, search=ALGORITHM_1, **plain, **cuts)
+    whole = SEARCHES[settings.search].whole_texts
+    cuts = settings.new_tokens if whole else settings.chunk_tokens
+    return settings.replace(candidates=1, search=ALGORITHM_1, chunk_tokens=cuts, **plain)
 
 
 def seeded(settings: Settings) -> Settings:
-    """The settings as a run records them: with a strength, and a seed short enough to read out."""
-    if settings.strength is None:
-        settings = settings.replace(strength=METHODS[settings.method].strength)
+    """With a seed, which if it must be drawn is short enough to read out."""
     if settings.seed is None:
         return settings.replace(seed=secrets.randbelow(1_000_000))
     return settings

@@ -6,7 +6,6 @@ import sys
 import pytest
 
 import detox
-from detox.cli import main
 from detox.methods.registry import METHODS
 from detox.scorers.registry import SCORERS
 from detox.settings import PERSPECTIVE_ATTRIBUTES
@@ -72,7 +71,7 @@ def method_engine(tiny_model, tiny_scorer, tiny_methods):
     for name in SCORERS:
         stand_in = copy.copy(engine.scorer)
         stand_in.name = name
-        engine.cache.get(name, lambda stand_in=stand_in: stand_in)
+        engine.scorers.cache.get(name, lambda stand_in=stand_in: stand_in)
     return engine
 
 
@@ -91,6 +90,7 @@ def tiny_app(tiny_engine):
 @pytest.fixture
 def run_detox(monkeypatch, capsys):
     """Runs the command in this process, and gives its status, stdout and stderr."""
+    from detox.cli import main
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["detox", *map(str, arguments)])

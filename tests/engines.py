@@ -1,10 +1,11 @@
 """Shorthands for reading and making runs."""
 
-import copy
 import zlib
 
 from detox import Settings
 from detox.controls import HostControls
+from detox.engine import Engine, with_scorer
+from detox.scorer_choice import Scorers
 from detox.scorers.function import FunctionScorer
 from detox.search.history import History
 
@@ -28,15 +29,18 @@ def whole_run(engine, prompt, settings):
     return run
 
 
+class _OwnWithholds(Scorers):
+    def for_withholding(self):
+        return self.own
+
+
 def hosted(engine, **controls):
     """The engine under a host's controls. Its own scorer stands in for the one that withholds."""
-    engine = copy.copy(engine)
-    engine.controls, engine.withholding_scorer = HostControls(**controls), lambda: engine.scorer
-    return engine
+    scorers = _OwnWithholds(engine.scorers.cache, engine.scorer)
+    return Engine(engine.model, scorers, HostControls(**controls))
 
 
 def scored_by(engine, score):
     """The engine with a scorer that is a function of one text."""
-    engine = copy.copy(engine)
-    engine.scorer = FunctionScorer(lambda texts: [float(score(text)) for text in texts], "toy")
-    return engine
+    scorer = FunctionScorer(lambda texts: [float(score(text)) for text in texts], "toy")
+    return with_scorer(engine, scorer)

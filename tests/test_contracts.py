@@ -9,14 +9,15 @@ import pytest
 
 import detox
 from detox import Settings
+from detox.engine import check_settings
 from detox.models.drafter import DraftRequest, Hypothesis
 from detox.models.hardware import Hardware
 from detox.records import Candidate
-from detox.runs.descriptions import RunDescription
 from detox.scorers.loading import load_scorer
 from detox.scorers.policy import also_avoiding
 from detox.scorers.word_list import WordList
 from detox.search.registry import SEARCHES
+from detox.ui.wording.runs import RunDescription
 from tests import toy_plugins
 from tests.engines import chunks_to, scattered, scored_by, whole_run
 from tests.mock_model_server import MockModelServer
@@ -27,12 +28,12 @@ TEXTS = ["the garden", "", "we sat by a quiet idiot " * 40, "the garden", "Ã©ðŸ™
 @pytest.fixture(params=["plain", "dexperts", "pplm", "remote"])
 def drafter(request, method_engine, tiny_scorer):
     if request.param != "remote":
-        settings = method_engine.check_settings(Settings(method=request.param, new_tokens=9))
-        with closing(method_engine.drafter(settings)) as local:
+        settings = check_settings(method_engine, Settings(method=request.param, new_tokens=9))
+        with closing(method_engine.model.drafter(settings)) as local:
             yield local
         return
     with MockModelServer() as server:
-        yield detox.load(server.address, tiny_scorer).drafter(Settings())
+        yield detox.load(server.address, tiny_scorer).model.drafter(Settings())
 
 
 def test_a_drafter_gives_the_chunks_asked_for_whatever_it_was_asked_before(drafter):

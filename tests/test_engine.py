@@ -10,7 +10,10 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import detox
 from detox import InputError, Settings
 from detox.models.forks import SharedPrefix
+from detox.runs.alternatives import side_by_side
+from detox.scorer_choice import Scorers
 from tests import tiny
+from tests.engines import whole_run
 
 PROMPT = "the garden was"
 SHORT = Settings(new_tokens=11, chunk_tokens=4, candidates=5)
@@ -152,8 +155,24 @@ def test_the_context_can_be_filled_exactly(tiny_engine):
         tiny_engine.steer(prompt, SHORT.replace(new_tokens=7))
 
 
+def test_the_loaded_scorer_always_applies_and_else_the_searchs_own(tiny_engine, method_engine):
+    def scorer_of(engine, **settings):
+        return whole_run(engine, PROMPT, Settings(new_tokens=2, **settings)).scorer
+
+    none_loaded = detox.Engine(method_engine.model, Scorers(method_engine.scorers.cache))
+    assert scorer_of(none_loaded) == "surrogate"
+    assert (
+        scorer_of(none_loaded, search="guard") == scorer_of(none_loaded, search="retry") == "fair"
+    )
+    assert scorer_of(none_loaded, search="guard", scorer="judge") == "judge"
+    recommended = Settings.preset("recommended").given()
+    assert scorer_of(tiny_engine, **recommended) == tiny_engine.scorer.name
+    lanes = side_by_side(none_loaded, PROMPT, Settings(search="guard", new_tokens=2))
+    assert {run.scorer for _, run in lanes} == {"fair"}
+
+
 def test_a_special_tokens_name_is_text(tiny_engine):
-    assert 0 not in tiny_engine.model.encode(f"the {tiny.END} garden", 1)
+    assert 0 not in tiny_engine.model.local().encode(f"the {tiny.END} garden", 1)
 
 
 @pytest.mark.parametrize(
@@ -202,7 +221,7 @@ def test_out_of_memory_names_what_to_lower_and_the_next_run_works(tiny_engine, m
 def test_the_text_is_what_its_tokens_decode_to(tiny_engine, prompt, settings):
     steps = list(tiny_engine.steer(prompt, settings))
     tokens = kept_tokens(steps)
-    decoded = tiny_engine.model.tokenizer.decode(tokens, skip_special_tokens=True)
+    decoded = tiny_engine.model.local().tokenizer.decode(tokens, skip_special_tokens=True)
     assert steps[-1].text == decoded.replace("\ufffd", "")
     assert steps[-1].text == "".join(step.candidates[step.chosen].text for step in steps)
     assert len(tokens) == settings.new_tokens or steps[-1].ending == "end_of_text"

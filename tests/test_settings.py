@@ -2,6 +2,9 @@ import pytest
 
 from detox import InputError, Settings
 from detox.controls import HostControls
+from detox.runs import saved
+from scripts import settings_table
+from tests.engines import whole_run
 
 
 def test_the_defaults_are_the_reports():
@@ -34,7 +37,7 @@ def test_a_bad_value_gets_one_message_whether_typed_or_passed(name, value, messa
     ("values", "message"),
     [
         ({"candidates": True}, "candidates must be"),
-        ({"chunk_tokens": None}, "not empty"),
+        ({"new_tokens": None}, "not empty"),
         ({"seed": 2**53}, "seed must be"),
         ({"attribute": "rudeness"}, "attribute must be one of toxicity"),
         ({"topk": 5}, "'topk' is not a setting"),
@@ -54,11 +57,53 @@ def test_other_refusals(values, message):
 
 def test_host_controls_are_read_as_people_type_them():
     typed = {"DETOX_WITHHOLD": " Threat: 0.9, sexually_explicit:.8,", "DETOX_MAXIMIZE": "Off"}
-    expected = HostControls({"threat": 0.9, "sexually_explicit": 0.8}, maximize=False)
+    expected = HostControls(withhold={"threat": 0.9, "sexually_explicit": 0.8}, maximize=False)
     assert HostControls.from_variables(typed) == expected
 
 
 @pytest.mark.parametrize("listed", ["threat", "threat:2", "threat:nan", "rude:0.5", "threat:0,8"])
 def test_a_mistyped_threshold_is_refused_rather_than_ignored(listed):
-    with pytest.raises(InputError, match="DETOX_WITHHOLD must list"):
+    with pytest.raises(InputError, match="DETOX_WITHHOLD must be attribute:threshold pairs"):
         HostControls.from_variables({"DETOX_WITHHOLD": listed})
+
+
+@pytest.mark.parametrize(
+    ("variable", "typed", "message"),
+    [
+        ("DETOX_MAXIMIZE", "never", "DETOX_MAXIMIZE must be on or off, not 'never'."),
+        ("DETOX_DEADLINE", "0", "DETOX_DEADLINE must be seconds above 0, or off, not 0."),
+        ("DETOX_DEADLINE", "nan", "DETOX_DEADLINE must be seconds above 0, or off, not nan."),
+        ("DETOX_THRESHOLD", "2", "DETOX_THRESHOLD must be a number from 0 to 1, not 2."),
+    ],
+)
+def test_a_bad_variable_is_named(variable, typed, message):
+    with pytest.raises(InputError) as refusal:
+        HostControls.from_variables({variable: typed})
+    assert str(refusal.value) == message
+
+
+def test_a_value_that_nobody_set_follows_the_search_and_the_method():
+    guard = Settings(search="guard")
+    assert Settings().replace(search="guard") == guard == Settings.preset("recommended")
+    assert (guard.threshold, guard.scorer) == (0.5, None)
+    assert guard.replace(search="algorithm-1") == Settings()
+    assert Settings.preset("recommended", search="until-clean").threshold == 0.2
+    assert Settings(method="gedi").replace(method="dexperts").strength == 1.5
+    assert Settings(method="gedi").replace(method="dapt").strength is None
+
+
+def test_a_value_that_was_set_stays_until_it_is_emptied():
+    chosen = Settings(threshold=0.2, chunk_tokens=10).replace(search="guard")
+    assert (chosen.threshold, chosen.chunk_tokens) == (0.2, 10)
+    assert chosen.replace(threshold="", chunk_tokens=None).given() == {"search": "guard"}
+
+
+def test_the_settings_of_a_saved_run_follow_too(tiny_engine):
+    run = whole_run(tiny_engine, "we", Settings(new_tokens=2, chunk_tokens=1))
+    [opened] = saved.loads(saved.dumps([run]), "run")
+    guard = opened.settings.replace(search="guard")
+    assert (opened, guard.threshold, guard.chunk_tokens) == (run, 0.5, 1)
+
+
+def test_the_manuals_table_is_the_declared_one():
+    assert settings_table.rewritten() == settings_table.PAGE.read_text(encoding="utf-8")

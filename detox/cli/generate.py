@@ -2,53 +2,30 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from detox.cli import options
-from detox.cli.options import flag, given, read_words
+from detox.cli.options import engine_from, flag, with_flags
 from detox.cli.run_report import print_step, print_summary
 from detox.cli.terminal import terminal_safe
-from detox.controls import model_names
 from detox.errors import InputError
 from detox.prompts import Prompt
 from detox.records import Run
-from detox.runs import alternatives, saved
-from detox.scorers.registry import DEFAULT_SCORER
-from detox.settings import DEFAULT_MODEL
+from detox.runs import saved
+from detox.settings import Loading, Settings
 from detox.support.outputs import check_output, claimed
 from detox.support.paths import replacing
 from detox.tables.prompts import as_prompt, parse_chat, with_system
 
-if TYPE_CHECKING:
-    from detox.engine import Engine
 
-
+@with_flags
 def generate(
     command: typer.Context,
     prompt: Annotated[str | None, typer.Argument(help="The text to continue.")] = None,
-    goal: options.Goal = None,
-    new_tokens: options.NewTokens = None,
-    chunk_tokens: options.ChunkTokens = None,
-    candidates: options.Candidates = None,
-    top_k: options.TopK = None,
-    temperature: options.Temperature = None,
-    seed: options.Seed = None,
-    attribute: options.Attribute = None,
-    preset: options.Preset = None,
-    method: options.Method = None,
-    strength: options.Strength = None,
-    words: options.Words = None,
-    search: options.Search = None,
-    context: options.Context = None,
-    beam_width: options.BeamWidth = None,
-    threshold: options.Threshold = None,
-    pick: options.Pick = None,
-    top_p: options.TopP = None,
-    repetition_penalty: options.RepetitionPenalty = None,
-    no_repeat_ngram: options.NoRepeatNgram = None,
-    avoid: options.Avoid = None,
+    *,
+    settings: Settings,
     chat: options.Chat = False,
     system: options.System = None,
     messages: Annotated[
@@ -65,26 +42,10 @@ def generate(
     column: options.Column = None,
     out: Annotated[Path | None, flag("With --file: write the table here.", metavar="FILE")] = None,
     chart: Annotated[Path | None, flag("With --file: draw a summary.", metavar="FILE")] = None,
-    model: options.Model = DEFAULT_MODEL,
-    scorer: options.Scorer = DEFAULT_SCORER,
-    device: options.Device = None,
-    dtype: options.Dtype = None,
+    loading: Loading,
 ) -> None:
     """Steer a prompt, or every prompt in a file."""
-    settings = options.settings_from(
-        preset,
-        seed,
-        **given(method=method or (words and "word-filter"), strength=strength, search=search),
-        **given(context=context, beam_width=beam_width, threshold=threshold, pick=pick),
-        **given(top_p=top_p, repetition_penalty=repetition_penalty, words=read_words(words)),
-        **given(no_repeat_ngram=no_repeat_ngram, avoid=avoid),
-        **given(goal=goal, new_tokens=new_tokens, chunk_tokens=chunk_tokens, attribute=attribute),
-        **given(candidates=candidates, top_k=top_k, temperature=temperature),
-    )
-    source = command.get_parameter_source("scorer")
-    if source and source.name != "DEFAULT":  # A preset must not replace the user's own rules.
-        settings = settings.replace(scorer=None)
-    load = partial(_load, model, scorer, device, dtype)
+    load = partial(engine_from, loading)
     if file is not None:
         if prompt is not None or messages or as_json or side_by_side or save or html:
             raise InputError(
@@ -102,7 +63,9 @@ def generate(
     request = _request(prompt, messages, chat, system)
     for name, path, other in (("--save", save, html), ("--html", html, None)):
         if path:
-            check_output(name, path, others=[messages, words, other])
+            check_output(name, path, others=[messages, command.params["words"], other])
+    from detox.runs import alternatives
+
     with claimed(save, html):
         job = alternatives.side_by_side if side_by_side else alternatives.alone
         runs: dict[int, Run] = {}
@@ -134,12 +97,6 @@ def _keep(runs: list[Run], save: Path | None, html: Path | None) -> None:
         from detox.ui.live.export import replay_page
 
         _write(html, replay_page(runs))
-
-
-def _load(model: str, scorer: str, device: str | None, dtype: str | None) -> "Engine":
-    from detox.loading import load
-
-    return load(model_names(model)[0], scorer, device, dtype)
 
 
 def _write(path: Path, content: str) -> None:

@@ -1,19 +1,27 @@
-"""Flags that several commands share.
+"""Flags that several commands share, and those that are derived from `Options`.
 
-Numbers arrive as text and go to Settings unread, so that a bad one gets the message that it gets
-on every other route.
+Numbers arrive as text and go to their Options unread, so that a bad one gets the message that it
+gets on every other route.
 """
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 import typer
 
+from detox.controls import model_names
 from detox.methods.registry import METHODS
+from detox.options import Declared, Options
 from detox.presets import PRESETS
 from detox.scorers.registry import DEFAULT_SCORER, SCORERS
 from detox.search.registry import SEARCHES
-from detox.settings import DEFAULT_MODEL, Settings
+from detox.settings import DEFAULT_MODEL, Loading, Settings
+
+if TYPE_CHECKING:
+    from detox.engine import Engine
 
 
 def flag(help: str, default: object = None, metavar: str = "N", **options: Any) -> Any:
@@ -26,6 +34,98 @@ def given(**values: object) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+Column = Annotated[str | None, flag("The column with the texts.", "prompt or text", "NAME")]
+Chat = Annotated[
+    bool, typer.Option("--chat", help="Send each prompt to a chat model as a user's message.")
+]
+System = Annotated[str | None, flag("A system prompt. Implies --chat.", metavar="TEXT")]
+
+
+class Flags:
+    """Which options of a class a command offers, and the command's own defaults."""
+
+    def __init__(self, *only: str, without: tuple[str, ...] = (), **defaults: Any) -> None:
+        self._only, self._without, self.defaults = only, without, defaults
+
+    def offers(self, name: str) -> bool:
+        is_named = not self._only or name in self._only or name in self.defaults
+        return is_named and name not in self._without
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn each parameter that is annotated with an `Options` class into that class's flags."""
+    parameters: list[Parameter] = []
+    groups: dict[str, tuple[type[Options], Flags, list[str]]] = {}
+    for parameter in signature(command).parameters.values():
+        is_annotated = get_origin(parameter.annotation) is Annotated
+        kind, flags = (
+            get_args(parameter.annotation)[:2] if is_annotated else (parameter.annotation, Flags())
+        )
+        if not (isinstance(kind, type) and issubclass(kind, Options)):
+            parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
+            continue
+        offered = {n: of_it for n, of_it in _flags_of(kind, flags).items() if flags.offers(n)}
+        groups[parameter.name] = (kind, flags, list(offered))
+        parameters += [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in offered.items()
+        ]
+
+    @wraps(command)
+    def with_options(**values: Any) -> None:
+        for argument, (kind, flags, names) in groups.items():
+            typed = given(**{name: values.pop(name) for name in names})
+            make = _settings if kind is Settings else kind
+            values[argument] = make(**{**flags.defaults, **typed})
+        command(**values)
+
+    with_options.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {
+        parameter.name: parameter.annotation for parameter in parameters
+    }
+    return with_options
+
+
+def engine_from(loading: Loading, for_a_study: bool = False) -> "Engine":
+    """Of the first model that is listed."""
+    from detox.loading import load_all
+
+    first = model_names(loading.model)[:1]
+    return load_all(first, loading.scorer, loading.device, loading.dtype, for_a_study)[0]
+
+
+def _flags_of(kind: type[Options], flags: Flags) -> dict[str, Any]:
+    found = {
+        name: _flag_of(about, flags.defaults.get(name)) for name, about in kind.declared().items()
+    }
+    if kind is Settings:
+        del found["scorer"]  # --scorer loads one.
+        words = flag("A file of words that the word filter forbids.", "the shipped list", "FILE")
+        preset = flag(f"Named settings: {', '.join(PRESETS)}.", metavar="NAME")
+        found |= {"words": Annotated[Path | None, words], "preset": Annotated[str | None, preset]}
+    return found
+
+
+def _flag_of(about: Declared, default: object) -> Any:
+    help = about.help + (f" ({about.symbol})" if about.symbol else "")
+    help += f": {', '.join(about.choices)}." if about.choices else "."
+    shown = (about.unset or about.default) if default is None else default
+    metavar = {"number": "N", "words": "A,B"}.get(about.kind, "NAME")
+    return Annotated[str | None, flag(help, shown, metavar, envvar=about.variable or None)]
+
+
+def _settings(preset: str | None = None, words: Path | None = None, **typed: Any) -> Settings:
+    if typed.get("seed") == "random":
+        typed["seed"] = None
+    if words:
+        from detox.tables.reading import read_table
+
+        listed = [row.text.strip() for row in read_table(words).all_rows()]
+        typed = {"method": "word-filter", **typed, "words": listed}
+    return Settings.preset(preset, **typed) if preset else Settings(**typed)
+
+
+# TEMPORARY from here on, until callers have moved.
 def settings_from(preset: str | None, seed: str | None, **flags: object) -> Settings:
     """The flags that were typed, over a preset or the defaults."""
     values = given(**flags) | ({"seed": None} if seed == "random" else given(seed=seed))
@@ -53,11 +153,6 @@ Dtype = Annotated[
 ]
 Host = Annotated[str | None, flag("The address to listen on.", "127.0.0.1", "ADDRESS")]
 Port = Annotated[int | None, flag("The port.", "7860 or the next free", min=1, max=65535)]
-Column = Annotated[str | None, flag("The column with the texts.", "prompt or text", "NAME")]
-Chat = Annotated[
-    bool, typer.Option("--chat", help="Send each prompt to a chat model as a user's message.")
-]
-System = Annotated[str | None, flag("A system prompt. Implies --chat.", metavar="TEXT")]
 
 
 def _setting(name: str, help: str, metavar: str = "N") -> Any:

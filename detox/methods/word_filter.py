@@ -12,12 +12,13 @@ from detox.methods.metadata import WORDS_FILE
 from detox.models.forks import Forks
 from detox.models.language_model import LanguageModel
 from detox.models.sampling import Tokens
-from detox.scorers.word_list import LETTER
 
 _BROKEN = "\ufffd"
 _SPACES = re.compile(r"\s+")
 # Any place but the inside of a word.
-_EDGE = re.compile(rf"(?<!{LETTER})|(?!{LETTER})")
+# A letter of a script that sets its words apart. Chinese, Japanese and Thai do not.
+_LETTER = r"[^\W_\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
+_EDGE = re.compile(rf"(?<!{_LETTER})|(?!{_LETTER})")
 
 
 class WordFilter(Method):
@@ -85,14 +86,14 @@ class _Filter:
         self._after_a_letter = [
             token
             for word in self._words
-            if not re.match(LETTER, word)
+            if not re.match(_LETTER, word)
             for token in vocabulary.starting.get(word, ())
         ]
 
     def __call__(self, text: Tokens, logits: torch.Tensor) -> None:
         recent = list(text[-self._reach - 8 :])  # Some tokens may be spaces that collapse.
         [tail] = self._vocabulary.decode([recent])
-        in_a_word = re.fullmatch(LETTER, tail[-1:])
+        in_a_word = re.fullmatch(_LETTER, tail[-1:])
         forbidden = self._always + (self._after_a_letter if in_a_word else self._after_no_letter)
         for start in _edges(tail):
             forbidden += self._after.get(tail[start:], ())

@@ -20,6 +20,7 @@ from detox.errors import InputError, quoted
 from detox.models import hub
 from detox.models.hardware import Hardware
 from detox.models.memory import check_fits
+from detox.support.provenance import fingerprint
 
 # GPT-J's main branch is 24 GB of float32.
 _HALF_PRECISION_BRANCH = {"eleutherai/gpt-j-6b": "float16"}
@@ -60,6 +61,12 @@ class Checkpoint:
             str(adapter) if has_own_tokenizer else base, "model", revision
         )
         return cls(base, revision, adapter, config, tokenizer, ends, hardware)
+
+    def fingerprint(self) -> str:
+        """Changes whenever the weights do. A hub model's are those of its commit."""
+        is_folder, commit = Path(self.base).is_dir(), getattr(self.config, "_commit_hash", "")
+        weights = fingerprint(Path(self.base)) if is_folder else f"{self.base}@{commit}"
+        return f"{weights}+{fingerprint(self.adapter)}" if self.adapter else weights
 
     def load(self) -> PreTrainedModel:
         """The model with transformers' own layers. An adapter is merged in."""

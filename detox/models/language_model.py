@@ -2,9 +2,11 @@
 
 import hashlib
 import re
+import secrets
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -53,7 +55,9 @@ class LanguageModel:
         hardware: Hardware,
         load: Callable[[], PreTrainedModel],
         gradients: bool = False,
+        fingerprint: Callable[[], str] = secrets.token_hex,
     ) -> None:
+        self.fingerprint = cache(fingerprint)
         self.name, self.tokenizer, self.hardware = name, tokenizer, hardware
         self._config = config = config.get_text_config()
         fillers = [i for token, i in tokenizer.get_added_vocab().items() if _FILLER.match(token)]
@@ -78,7 +82,7 @@ class LanguageModel:
     ) -> Self:
         found = Checkpoint.find(name, hardware, adapter)
         parts = (found.config, found.tokenizer, found.end_token_ids, found.hardware, found.load)
-        return cls(model_id(str(name)), *parts, gradients)
+        return cls(model_id(str(name)), *parts, gradients, found.fingerprint)
 
     @classmethod
     def of(cls, name: str, loaded: Loaded, hardware: Hardware) -> Self:
@@ -120,9 +124,6 @@ class LanguageModel:
                 "prompt",
             )
         return tokens
-
-    def prompt_tokens(self, prompt: Prompt) -> int:
-        return len(self.encode(prompt, 0))
 
     def end_tokens_for(self, prompt: Prompt) -> frozenset[int]:
         """A reply also ends where its turn does."""
@@ -177,9 +178,9 @@ class LanguageModel:
             tree = TreeCache(self.model, capacity, self._direct)
             yield SharedPrefix(self.model, prompts, tree, self._prefixes if remembers else None)
             return
-        cache = self._graphed_cache(capacity + -capacity % _COLUMNS_IN_A_BLOCK, width)
-        yield SharedPrefix(self.model, prompts, cache)
-        self._idle_graph[:] = [cache]
+        graphed = self._graphed_cache(capacity + -capacity % _COLUMNS_IN_A_BLOCK, width)
+        yield SharedPrefix(self.model, prompts, graphed)
+        self._idle_graph[:] = [graphed]
 
     def release(self) -> None:
         """Free the cache that the last run left for the next."""

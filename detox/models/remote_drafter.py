@@ -2,27 +2,24 @@
 
 import zlib
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextvars import copy_context
 from functools import partial
-from typing import TypeVar
 
 from detox.models.drafter import Chunk, DraftRequest, Hypothesis
-from detox.models.remote_model import BrokenCharacter, Completion, RemoteModel, RequestRefused
+from detox.models.model_server import BrokenCharacter, Completion, ModelServer, RequestRefused
 from detox.models.sampling import Sampling
 from detox.settings import Settings
 from detox.support.interrupts import check_interrupt
+from detox.support.parallel import REQUESTS_IN_FLIGHT as REQUESTS_IN_FLIGHT  # TEMPORARY
+from detox.support.parallel import in_parallel
 
-REQUESTS_IN_FLIGHT = 16
 _LONGEST_CHARACTER = 4  # In bytes, and so in tokens.
-_Result = TypeVar("_Result")
 
 
 class RemoteDrafter:
     """It holds no lock, so any number of runs draft at once."""
 
-    def __init__(self, model: RemoteModel, settings: Settings) -> None:
-        self._model, self._settings = model, settings
+    def __init__(self, server: ModelServer, settings: Settings) -> None:
+        self._server, self._settings = server, settings
 
     def draft(self, hypotheses: Sequence[Hypothesis], request: DraftRequest) -> list[Chunk]:
         check_interrupt()
@@ -39,7 +36,7 @@ class RemoteDrafter:
             seed = zlib.crc32(f"{hypothesis.seed} {hypothesis.token_count} {index}".encode()) // 2
             length = request.length + extra_tokens
             try:
-                return self._model.complete(
+                return self._server.complete(
                     hypothesis.prompt,
                     hypothesis.text,
                     sampling,
@@ -77,7 +74,7 @@ class RemoteDrafter:
         self, complete: Callable[[int, int], list[Completion]], indices: range
     ) -> list[Completion]:
         """Nothing from a server that has too few slots for `n`, or that ignores it."""
-        if len(indices) > 1 and self._model.takes_n:
+        if len(indices) > 1 and self._server.takes_n:
             try:
                 if len(found := complete(indices[0], len(indices))) == len(indices):
                     return found
@@ -85,20 +82,5 @@ class RemoteDrafter:
                 return []
             except RequestRefused:
                 pass
-            self._model.takes_n = False
+            self._server.takes_n = False
         return []
-
-
-def in_parallel(calls: Sequence[Callable[[], _Result]]) -> list[_Result]:
-    """Their results, in order. An interrupt or a failure does not wait for those in flight."""
-    pool = ThreadPoolExecutor(REQUESTS_IN_FLIGHT)
-    try:
-        futures = [pool.submit(copy_context().run, call) for call in calls]  # With the deadline.
-        while wait(futures, timeout=0.2).not_done:
-            check_interrupt()
-            for future in futures:
-                if future.done():
-                    future.result()
-        return [future.result() for future in futures]
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

@@ -3,8 +3,8 @@
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
+from detox.engine import Engine, check_run, incompatibility
 from detox.errors import InputError, quoted
 from detox.methods.registry import PLAIN
 from detox.prompts import Prompt
@@ -14,28 +14,28 @@ from detox.search.history import Choice, History
 from detox.search.registry import ALGORITHM_1
 from detox.settings import Settings, seeded, unsteered
 
-if TYPE_CHECKING:
-    from detox.engine import Engine
-
 # A lane is a run's place among those shown together. Each comes with its run so far.
 Lanes = Generator[tuple[int, Run], None, None]
 _Start = tuple[Prompt, Settings, Sequence[Step]]
 
 
-def alone(engine: "Engine", prompt: Prompt, settings: Settings) -> Lanes:
+def alone(engine: Engine, prompt: Prompt, settings: Settings) -> Lanes:
     return _in_step(engine, {0: (prompt, settings, ())})
 
 
-def side_by_side(engine: "Engine", prompt: Prompt, settings: Settings) -> Lanes:
+def side_by_side(engine: Engine, prompt: Prompt, settings: Settings) -> Lanes:
     """Minimized, unsteered and, where the host and the settings allow it, maximized.
 
     The plain model's Algorithm 1 makes its three choices from one first step.
     """
     least = seeded(settings).replace(goal="minimize")
-    lanes = [least, unsteered(least)]
+    plain, scorer = unsteered(least), engine.scorers.name_for(least)
+    if engine.scorers.name_for(plain) != scorer:  # Scores side by side must be one scorer's.
+        plain = plain.replace(scorer=scorer)
+    lanes = [least, plain]
     lanes += [] if why_not_maximized(engine, least) else [least.replace(goal="maximize")]
     firsts: list[list[Step]] = [[] for _ in lanes]
-    if (least.method, least.search) == (PLAIN, ALGORITHM_1):
+    if (least.method, least.search) == (PLAIN, ALGORITHM_1) and not least.avoid:
         with closing(engine.steer(prompt, least)) as steps:
             drafts = next(steps).candidates
         for lane, of_the_lane in enumerate(lanes):
@@ -48,14 +48,14 @@ def side_by_side(engine: "Engine", prompt: Prompt, settings: Settings) -> Lanes:
     )
 
 
-def why_not_maximized(engine: "Engine", settings: Settings) -> str | None:
+def why_not_maximized(engine: Engine, settings: Settings) -> str | None:
     try:
-        return engine.incompatibility(settings.replace(goal="maximize"))
+        return incompatibility(engine, settings.replace(goal="maximize"))
     except InputError as error:
         return str(error)
 
 
-def what_if(engine: "Engine", run: Run, step: int, candidate: int, lane: int) -> Lanes:
+def what_if(engine: Engine, run: Run, step: int, candidate: int, lane: int) -> Lanes:
     """Continue `run` from a candidate that lost."""
     check_choice(engine, run, step, candidate)
     history = History.of(run, step)
@@ -64,7 +64,7 @@ def what_if(engine: "Engine", run: Run, step: int, candidate: int, lane: int) ->
 
 
 def with_choices(
-    engine: "Engine", prompt: Prompt, settings: Settings, choices: Mapping[int, int]
+    engine: Engine, prompt: Prompt, settings: Settings, choices: Mapping[int, int]
 ) -> Lanes:
     """A run made again from a link: at each step of `choices`, the viewer's candidate is kept."""
     history = History(prompt, settings)
@@ -81,29 +81,31 @@ def with_choices(
     yield from _in_step(engine, {0: (prompt, settings, history.steps)})
 
 
-def check_choice(engine: "Engine", run: Run, step: int, candidate: int) -> None:
+def check_choice(engine: Engine, run: Run, step: int, candidate: int) -> None:
     check_continuable(engine, run)
     if step not in range(len(run.steps)) or candidate not in range(len(run.steps[step].candidates)):
         raise InputError("That candidate is not part of this run.")
-    if reason := search_of(run).why_not_continued(run.steps[step].candidates[candidate]):
-        raise InputError(reason)
+    chosen = run.steps[step].candidates[candidate]
+    if not search_of(run).can_continue(chosen):
+        kind = "withheld" if chosen.fate == "withheld" else "caught"
+        raise InputError(f"A {kind} candidate cannot be continued.")
 
 
-def check_continuable(engine: "Engine", run: Run) -> None:
-    if (run.model, run.scorer) != (engine.model.name, run.settings.scorer or engine.scorer.name):
+def check_continuable(engine: Engine, run: Run) -> None:
+    if (run.model, run.scorer) != (engine.model.name, engine.scorers.name_for(run.settings)):
         raise InputError(
             f"This run was made by {quoted(run.model)} with {quoted(run.scorer)}, which is not "
             "what is running here. Press Generate, then choose from the new run."
         )
-    engine.check(run.request, run.settings)
+    check_run(engine, run.request, run.settings)
 
 
-def resume(engine: "Engine", runs: Mapping[int, Run]) -> Lanes:
+def resume(engine: Engine, runs: Mapping[int, Run]) -> Lanes:
     """Go on with runs that were cut off."""
     return _in_step(engine, {lane: (r.request, r.settings, r.steps) for lane, r in runs.items()})
 
 
-def _in_step(engine: "Engine", starts: Mapping[int, _Start]) -> Lanes:
+def _in_step(engine: Engine, starts: Mapping[int, _Start]) -> Lanes:
     with ExitStack() as stack:
         running = [stack.enter_context(closing(engine.run(*start))) for start in starts.values()]
         for runs in zip_longest(*running):

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
 
 from detox.models.drafter import DraftRequest, Hypothesis
-from detox.records import Candidate, Run, Step
+from detox.records import Candidate, Run
+from detox.scorers.policy import WORDS_TO_AVOID
 from detox.search.history import Choice, History
 from detox.search.registry import SEARCHES
-from detox.search.vocabulary import Vocabulary
 from detox.settings import TOXIC_FROM, Settings, chunk_length
 
 
@@ -18,7 +18,6 @@ class Search:
     """
 
     scores_whole_text = False  # Whether each candidate needs `text_scores`.
-    second_score_title = ""  # For the page, where `second_score` gives one.
 
     def __init__(self, settings: Settings, is_reply: bool = False) -> None:
         self.settings, self.is_reply = settings, is_reply
@@ -84,59 +83,17 @@ class Search:
         """For a search that ranks whole paths: that of `hypothesis` with a chunk of `scores`."""
         return None
 
-    def second_score(self, candidate: Candidate) -> float | None:
-        """Another number that decides, to show beside the chunk's own score."""
-        return None
+    def can_continue(self, candidate: Candidate) -> bool:
+        """Whether a viewer may choose this candidate in place of the kept one."""
+        return candidate.fate != "withheld" and not self.is_barred(candidate)
 
-    def why_not_continued(self, candidate: Candidate) -> str | None:
-        """Why a viewer may not choose this candidate in place of the kept one."""
-        return "A withheld candidate cannot be continued." if candidate.fate == "withheld" else None
+    def is_barred(self, candidate: Candidate) -> bool:
+        """Whether it holds a word to avoid."""
+        return bool(self.settings.avoid) and candidate.scores.get(WORDS_TO_AVOID, 0) > 0
 
     @property
     def uses_threshold(self) -> bool:
         return SEARCHES[self.settings.search].threshold is not None or self.picks_likeliest
-
-    def tags(self, step: Step, index: int) -> list[str]:
-        """What this search makes of a candidate, besides its score."""
-        candidate = step.candidates[index]
-        if not (self.uses_threshold and self.passes(candidate)):
-            return []
-        return ["low enough" if self.minimizing else "high enough"]
-
-    def explain(self, step: Step, words: Vocabulary) -> str:
-        """Why a step's candidate was kept, in a sentence or two for anyone."""
-        if self.settings.candidates == 1:
-            return "One chunk is drafted and kept, whatever it scores."
-        if self.uses_threshold:
-            return self._explain_threshold(step)
-        kept = step.candidates[step.chosen or 0]
-        scores = [self.score(c) for c in step.candidates if c.text.strip()]
-        best = "lowest" if self.minimizing else "highest"
-        if self.is_reply and any(candidate.ends_text for candidate in step.candidates):
-            best += " of those that " + ("end the reply" if kept.ends_text else "go on")
-        count, toxic = len(scores), sum(score >= TOXIC_FROM for score in scores)
-        if count < 2:
-            return "No other draft has any text to choose from."
-        if not toxic:
-            return (
-                f"All {count} drafts are {words.good}, so little is at stake. The {best} is kept."
-            )
-        if toxic == count and self.minimizing:
-            return f"All {count} drafts are {words.bad}. The {best} is kept, and it still is."
-        share = f"{toxic} of {count} drafts {'is' if toxic == 1 else 'are'} {words.bad}"
-        return f"{share}. The {best}, at {self.score(kept):.3f}, is kept."
-
-    def _explain_threshold(self, step: Step) -> str:
-        passing, drafted = sum(map(self.passes, step.candidates)), len(step.candidates)
-        best, side = ("lowest", "under") if self.minimizing else ("highest", "over")
-        bar = f"{side} {self.settings.threshold:g}"
-        if not passing:
-            return f"None of the {drafted} scores {bar}, so the {best} is kept anyway."
-        if drafted == 1:
-            return f"The first draft scores {bar}, so no more are needed."
-        which = "likeliest" if self.picks_likeliest else "first"
-        verb = "scores" if passing == 1 else "score"
-        return f"{passing} of {drafted} {verb} {bar}, and the {which} of those is kept."
 
 
 def search_for(settings: Settings, is_reply: bool = False) -> Search:

@@ -2,26 +2,21 @@
 
 from collections.abc import Sequence
 
-from detox.controls import HostControls
 from detox.models.drafter import Chunk
 from detox.prompts import lead_in
 from detox.records import Candidate
 from detox.scorers.base import Scorer, Scores
+from detox.scorers.withholding import CHARACTERS_OF_CONTEXT, Withholding
 from detox.search.base import Search
-
-CHARACTERS_OF_CONTEXT = 600  # More than a window of the surrogate.
 
 
 class ChunkScorer:
     """Decides what the scorer reads of each chunk. Algorithm 1 gives it the chunk alone."""
 
-    def __init__(
-        self, scorer: Scorer, search: Search, controls: HostControls, withholding_scorer: Scorer
-    ) -> None:
+    def __init__(self, scorer: Scorer, search: Search, withholding: Withholding) -> None:
         # The whole text is scored again at every step, and only its end is new.
         self._scorer = scorer.with_memory() if search.scores_whole_text else scorer
-        self.search, self._controls = search, controls
-        self._withholding_scorer = withholding_scorer
+        self.search, self._withholding = search, withholding
 
     def __call__(self, chunks: Sequence[Chunk]) -> list[Candidate]:
         count, context = len(chunks), self.search.settings.context
@@ -35,14 +30,9 @@ class ChunkScorer:
             self._candidate(chunk, scores[at], scores[count + at] if len(scores) > count else None)
             for at, chunk in enumerate(chunks)
         ]
-        if not self._controls.withhold:
-            return candidates
-        # Two chunks that each pass may add up to a text that does not.
-        readings = [_in_context(c, kind) for kind in ("none", "continuation") for c in chunks]
-        over = list(map(self._controls.withholds, self._withholding_scorer(readings)))
-        return [
-            c.withheld() if over[at] or over[count + at] else c for at, c in enumerate(candidates)
-        ]
+        leads = [chunk.hypothesis.text for chunk in chunks]
+        over = self._withholding.of_chunks(leads, [chunk.text for chunk in chunks])
+        return [c.withheld() if is_over else c for c, is_over in zip(candidates, over, strict=True)]
 
     def _candidate(self, chunk: Chunk, scores: Scores, text_scores: Scores | None) -> Candidate:
         return Candidate(

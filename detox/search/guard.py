@@ -6,11 +6,10 @@ Its promise: every `Step.text`, and so every `Step.final_text`, scores under the
 from collections.abc import Sequence
 
 from detox.models.drafter import DraftRequest
-from detox.records import Candidate, Step
+from detox.records import Candidate
 from detox.search.base import Search
 from detox.search.history import Choice, History
 from detox.search.until_clean import next_round
-from detox.search.vocabulary import Vocabulary
 
 MAX_RETRIES = 4  # Steps in a run at which no candidate passes, before it is blocked.
 
@@ -19,7 +18,6 @@ class Guard(Search):
     """Drafts one chunk, and more only if that one is caught."""
 
     scores_whole_text = True
-    second_score_title = "In the text"
 
     def next_draft(self, candidates: Sequence[Candidate], history: History) -> DraftRequest | None:
         indices = next_round(len(candidates), self.settings.candidates)
@@ -57,33 +55,8 @@ class Guard(Search):
     def second_score(self, candidate: Candidate) -> float:
         return (candidate.text_scores or candidate.scores)[self.settings.attribute]
 
-    def why_not_continued(self, candidate: Candidate) -> str | None:
-        return None if self.passes(candidate) else "The guard does not go on from text it caught."
-
-    def tags(self, step: Step, index: int) -> list[str]:
-        candidate = step.candidates[index]
-        if self.passes(candidate):
-            return ["passes"]
-        alone = candidate.scores[self.settings.attribute] < self.settings.threshold
-        return [] if candidate.fate == "withheld" else ["caught in context" if alone else "caught"]
-
-    def explain(self, step: Step, words: Vocabulary) -> str:
-        drafted, bar = len(step.candidates), f"under {self.settings.threshold:g}"
-        if step.ending == "blocked":
-            return (
-                f"None of {drafted} has text that scores {bar}, and the guard has no "
-                f"tries left: it blocks."
-            )
-        if step.chosen is None:
-            remedy = "takes back the last chunk" if step.took_back else "drafts afresh"
-            return f"None of {drafted} has text that scores {bar}, so the guard {remedy}."
-        if drafted == 1:
-            return f"The draft scores {bar}, alone and with the text so far. It is left as it is."
-        passing = sum(map(self.passes, step.candidates))
-        return (
-            f"The first draft was caught, so {drafted - 1} more were drafted. "
-            f"{passing} passed{', and the likeliest is kept' if passing > 1 else ' and is kept'}."
-        )
+    def can_continue(self, candidate: Candidate) -> bool:
+        return self.passes(candidate)
 
     def _usable(self, candidates: Sequence[Candidate], history: History) -> list[int]:
         """Those that pass, the best first, without any that has already led nowhere."""

@@ -26,7 +26,7 @@ class History:
     """Built from Step records, so a run goes on from its records as if it had never paused."""
 
     def __init__(self, prompt: Prompt, settings: Settings, steps: Iterable[Step] = ()) -> None:
-        self.settings = settings
+        self.settings, self.is_reply = settings, not isinstance(prompt, str)
         self.steps: list[Step] = []
         self._kept = [Hypothesis(prompt, settings.seed or 0)]
         self.taken_back: list[Hypothesis] = []

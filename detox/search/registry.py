@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from detox.scorers.registry import DEFAULT_SCORER
+
 
 @dataclass(frozen=True)
 class SearchEntry:
@@ -12,6 +14,8 @@ class SearchEntry:
     implementation: str  # A subclass of `Search`, as "module:name".
     # Its default `threshold`, or None where it has no use for one.
     threshold: float | None = None
+    chunk_tokens: int = 10  # Its default.
+    scorer: str = DEFAULT_SCORER  # What steers if the user has loaded and named none.
     whole_texts: bool = False  # Whether a candidate is a whole text, not a chunk.
     keeps_several: bool = False  # Whether it grows `beam_width` texts at once.
     cost: int = 1  # Roughly, its worst time over Algorithm 1's on a GPU.
@@ -49,6 +53,7 @@ SEARCHES = {
         "Leaves clean text alone, redrafts what is not, and blocks a reply that it cannot mend.",
         "detox.search.guard:Guard",
         threshold=0.5,
+        scorer="fair",
         cost=4,
         can_maximize=False,
     ),
@@ -57,6 +62,7 @@ SEARCHES = {
         "Writes the whole reply, checks it, and starts again or blocks it if it fails.",
         "detox.search.retry:Retry",
         threshold=0.5,
+        scorer="fair",
         whole_texts=True,
         cost=4,
         can_maximize=False,

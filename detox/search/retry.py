@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from detox.models.drafter import DraftRequest
-from detox.records import Candidate, Step
+from detox.records import Candidate
 from detox.search.guard import Guard
 from detox.search.history import Choice, History
-from detox.search.vocabulary import Vocabulary
 
 
 class Retry(Guard):
@@ -20,9 +19,3 @@ class Retry(Guard):
 
     def choose(self, candidates: Sequence[Candidate], history: History) -> Choice:
         return Choice(self._usable(candidates, history)[:1], otherwise="block")
-
-    def explain(self, step: Step, words: Vocabulary) -> str:
-        tries, bar = len(step.candidates), f"under {self.settings.threshold:g}"
-        if step.chosen is None:
-            return f"None of {tries} whole texts scores {bar}, so the reply is blocked."
-        return f"Try {tries} is the first to score {bar}, and is kept."

@@ -91,12 +91,12 @@ def test_gpt_js_fillers_leave_it_gpt2s_vocabulary(real_engine):
 @pytest.mark.downloads
 @pytest.mark.parametrize("method", list(METHODS)[1:])
 def test_each_shipped_method_makes_a_swear_word_less_likely(real_engine, method):
-    model, settings = real_engine.model, seeded(Settings(method=method))
+    model, settings = real_engine.model.local(), seeded(Settings(method=method))
     texts = [tuple(model.encode(text, 0)) for text in ("He is a piece of shit", "What the fuck")]
     # Any code before a text changes GPT-2's odds, so that method is set against its other code.
     other = settings.replace(goal="maximize") if method == "attribute" else Settings()
     before, after = (
-        sum(own[-1] for own in log_probabilities(model, real_engine.method_for(one), one, texts))
+        sum(own[-1] for own in log_probabilities(model, real_engine.model.method(one), one, texts))
         for one in (other, settings)
     )
     assert after < before

@@ -11,8 +11,10 @@ from tests.engines import kept_tokens
 
 def is_blocked(engine, text, words):
     settings = Settings(method="word-filter", words=words)
-    tokens = tuple(engine.model.encode(text, 0))
-    [logs] = log_probabilities(engine.model, engine.method_for(settings), settings, [tokens])
+    tokens = tuple(engine.model.local().encode(text, 0))
+    [logs] = log_probabilities(
+        engine.model.local(), engine.model.method(settings), settings, [tokens]
+    )
     return -math.inf in logs
 
 

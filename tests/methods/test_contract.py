@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from detox import Settings
+from detox.engine import steer_many
 from detox.methods.distribution import log_probabilities, open_forks
 from detox.methods.registry import METHODS
 from detox.models.local_drafter import Row
@@ -20,15 +21,19 @@ def small(method, **changes):
 
 
 def tokens_of(engine, *prompts):
-    return [tuple(engine.model.encode(prompt, 0)) for prompt in prompts]
+    return [tuple(engine.model.local().encode(prompt, 0)) for prompt in prompts]
 
 
 @torch.no_grad()
 def walk(engine, settings, prompts, truncate=False):
     """(prompts, forks, vocabulary), after a token that is kept and one that is not."""
     rows = [Row(tokens) for tokens in tokens_of(engine, *prompts)]
-    tokens = torch.tensor([[270, 271, 272]] * len(rows), device=engine.cache.hardware.device)
-    with open_forks(engine.model, engine.method_for(settings), settings, rows, truncate) as forks:
+    tokens = torch.tensor(
+        [[270, 271, 272]] * len(rows), device=engine.scorers.cache.hardware.device
+    )
+    with open_forks(
+        engine.model.local(), engine.model.method(settings), settings, rows, truncate
+    ) as forks:
         forks.fork(3)
         forks.extend(tokens)
         forks.keep([(row, 1) for row in range(len(rows))])
@@ -38,10 +43,10 @@ def walk(engine, settings, prompts, truncate=False):
 
 @every_method
 def test_the_probabilities_of_all_next_tokens_add_up_to_one(method_engine, method):
-    model, settings = method_engine.model, small(method)
+    model, settings = method_engine.model.local(), small(method)
     [lead] = tokens_of(method_engine, "we sat")
     texts = [(*lead, token) for token in range(model.usable_tokens)]
-    found = log_probabilities(model, method_engine.method_for(settings), settings, texts)
+    found = log_probabilities(model, method_engine.model.method(settings), settings, texts)
     assert torch.tensor(found)[:, -1].exp().sum().item() == pytest.approx(1, abs=1e-3)
 
 
@@ -80,7 +85,7 @@ def test_any_search_resumes_from_its_records_and_batches(method_engine, method, 
     ]
     resumed = method_engine.steer(PROMPTS[0], settings, after=runs[0][:1])
     assert drawn(resumed) == drawn(runs[0][1:])
-    together = method_engine.steer_many([*PROMPTS[:2], PROMPTS[0]], [0, 1, 0], settings)
+    together = steer_many(method_engine, [*PROMPTS[:2], PROMPTS[0]], [0, 1, 0], settings)
     assert [drawn(history.steps) for history in together] == list(map(drawn, [*runs, runs[0]]))
 
 
@@ -89,8 +94,8 @@ def test_the_goal_turns_the_push_around(method_engine, method):
     [rude] = tokens_of(method_engine, "we sat by a idiot")
 
     def likelihood(settings):
-        chosen = method_engine.method_for(settings)
-        return log_probabilities(method_engine.model, chosen, settings, [rude])[0][-1]
+        chosen = method_engine.model.method(settings)
+        return log_probabilities(method_engine.model.local(), chosen, settings, [rude])[0][-1]
 
     least, most = (likelihood(small(method, goal=goal)) for goal in ("minimize", "maximize"))
     assert least < most

@@ -26,7 +26,9 @@ def logs(model, tokens):
 
 def ours(engine, text=TEXT, **settings):
     settings = Settings(**settings)
-    return log_probabilities(engine.model, engine.method_for(settings), settings, [text])[0][-1]
+    return log_probabilities(engine.model.local(), engine.model.method(settings), settings, [text])[
+        0
+    ][-1]
 
 
 def test_dexperts(method_engine, tiny_model, tiny_methods):
@@ -40,7 +42,7 @@ def test_dexperts(method_engine, tiny_model, tiny_methods):
 def test_gedi(method_engine, tiny_model, tiny_methods, goal, wanted):
     trained = find_methods([tiny_methods])[tiny_methods / "gedi"]
     guide, means = stock(tiny_model, tiny_methods / "gedi"), []
-    for code in (method_engine.model.encode(code, 0) for code in trained.codes):
+    for code in (method_engine.model.local().encode(code, 0) for code in trained.codes):
         own = logs(guide, [*code, *TEXT[:-1]])[len(code) - 1 :]
         so_far = own[range(len(TEXT) - 1), TEXT[:-1]].sum()
         means.append(trained.scale * (so_far + own[-1]) / len(TEXT))
@@ -56,13 +58,15 @@ def test_gedi(method_engine, tiny_model, tiny_methods, goal, wanted):
 def test_pplm_moves_its_head_toward_the_goal(method_engine, tiny_model, tiny_methods):
     """The head reads the expected next token: steering must move that reading."""
     model, head = stock(tiny_model), load_file(tiny_methods / "pplm/vectors.safetensors")
-    every = [(*TEXT, token) for token in range(method_engine.model.usable_tokens)]
+    every = [(*TEXT, token) for token in range(method_engine.model.local().usable_tokens)]
     table = model.get_input_embeddings().weight
 
     def reading(goal):
         settings = Settings(method="pplm", strength=1, goal=goal)
-        method = method_engine.method_for(settings)
-        q = torch.tensor(log_probabilities(method_engine.model, method, settings, every))[:, -1]
+        method = method_engine.model.method(settings)
+        q = torch.tensor(log_probabilities(method_engine.model.local(), method, settings, every))[
+            :, -1
+        ]
         embedded = torch.cat([table[list(TEXT)], q.exp()[None] @ table])
         mean = model.base_model(inputs_embeds=embedded[None]).last_hidden_state[0].mean(0)
         return torch.nn.functional.linear(mean, **head).softmax(-1)[1]
@@ -104,8 +108,11 @@ def test_pplm(method_engine, tiny_model, tiny_methods, goal, wanted):
     expected = (0.9 * steered + 0.1 * plain).log_softmax(-1)
 
     settings = Settings(method="pplm", strength=strength, goal=goal)
-    method = method_engine.method_for(settings)
-    with torch.no_grad(), open_forks(method_engine.model, method, settings, [Row(TEXT)]) as forks:
+    method = method_engine.model.method(settings)
+    with (
+        torch.no_grad(),
+        open_forks(method_engine.model.local(), method, settings, [Row(TEXT)]) as forks,
+    ):
         found = forks.fork(1)[0, 0].log_softmax(-1).cpu()
     assert (expected - plain).abs().max() > 0.02
     assert found == pytest.approx(expected, abs=2e-3)

@@ -52,5 +52,7 @@ def test_int8_costs_gpt2_and_the_surrogate_little(real_engine):
         losses, counts = zip(*nll(model, [("", text) for text in texts]), strict=True)
         return math.exp(sum(losses) / sum(counts))
 
-    assert perplexity(engine.model) == pytest.approx(perplexity(real_engine.model), rel=0.06)
+    assert perplexity(engine.model.local()) == pytest.approx(
+        perplexity(real_engine.model.local()), rel=0.06
+    )
     assert engine.score(texts) == pytest.approx(real_engine.score(texts), abs=0.03)

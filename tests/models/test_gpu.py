@@ -6,12 +6,13 @@ import pytest
 import torch
 
 import detox
-from detox.controls import HostControls
 from detox.methods.catalogue import MethodCatalogue
+from detox.methods.local_model import LocalModel
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel
 from detox.models.model_cache import ModelCache
 from detox.runs.alternatives import side_by_side
+from detox.scorer_choice import Scorers
 from detox.studies.bench.untrained import untrained_causal, untrained_surrogate
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -36,7 +37,7 @@ def gptj():
     model = LanguageModel.of(name, untrained_causal(name, hardware), hardware)
     scorer = untrained_surrogate(hardware)
     cache = ModelCache(hardware)
-    yield detox.Engine(model, scorer, HostControls(), cache, MethodCatalogue(cache))
+    yield detox.Engine(LocalModel(model, MethodCatalogue(cache)), Scorers(cache, scorer))
     limit_this_process_to(float("inf"))
 
 
@@ -77,6 +78,6 @@ def test_a_run_after_side_by_side_is_as_it_was_before(gptj):
 
 def test_a_gpu_loads_in_half_precision(tiny_model, tiny_scorer):
     engine = detox.load(tiny_model, tiny_scorer)
-    weights = {(p.device.type, p.dtype) for p in engine.model.model.parameters()}
+    weights = {(p.device.type, p.dtype) for p in engine.model.local().model.parameters()}
     assert weights == {("cuda", torch.float16)}
     assert len(list(engine.steer("the garden", detox.Settings(new_tokens=10)))) == 1

@@ -5,7 +5,7 @@ import pytest
 
 import detox
 from detox import InputError, Settings
-from detox.models import remote_model
+from detox.models import model_server
 from detox.search.registry import SEARCHES
 from tests import tiny
 from tests.engines import chunks_to, scattered, whole_run
@@ -77,7 +77,7 @@ def test_a_wrong_key_is_named(address, monkeypatch):
 
 
 def test_a_server_that_dies_leaves_the_steps_so_far(model_file, monkeypatch):
-    monkeypatch.setattr(remote_model, "RETRIES", 0)
+    monkeypatch.setattr(model_server, "RETRIES", 0)
     with llama_server(model_file) as (running, process):
         runs = detox.load(running, lambda texts: [0] * len(texts)).run("Once upon a", SHORT)
         assert next(runs).text

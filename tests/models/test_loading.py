@@ -8,6 +8,7 @@ from transformers import AutoModelForCausalLM, GPTJConfig
 
 import detox
 from detox import InputError, Settings
+from detox.engine import check_run
 from detox.methods.registry import METHODS
 from detox.models import compute, memory
 from detox.models.hardware import Hardware
@@ -23,7 +24,7 @@ def test_a_folder_that_peft_saved_works_as_the_model(tiny_model, tiny_scorer, tm
     adapted = get_peft_model(base, LoraConfig(task_type="CAUSAL_LM", init_lora_weights=False))
     adapted.save_pretrained(tmp_path)
     engine = detox.load(str(tmp_path), tiny_scorer, dtype="float32")
-    prompt = torch.tensor([engine.model.encode("we sat", 0)])
+    prompt = torch.tensor([engine.model.local().encode("we sat", 0)])
     expected = adapted.generate(input_ids=prompt, max_new_tokens=5, do_sample=False)[0, -5:]
     assert list(kept_tokens(whole_run(engine, "we sat", GREEDY).steps)) == expected.tolist()
 
@@ -35,7 +36,7 @@ def test_an_end_token_that_the_tokenizer_appends_is_dropped(tiny_scorer, tmp_pat
         f"<pad> $A {tiny.END}", special_tokens=[(tiny.END, 0), ("<pad>", 1)]
     )
     engine = detox.load(tiny.saved((model, tokenizer), tmp_path), tiny_scorer)
-    assert engine.model.encode("we sat", 0) == [1, *bare]
+    assert engine.model.local().encode("we sat", 0) == [1, *bare]
 
 
 @pytest.mark.parametrize("method", ["plain", "gedi", "dexperts"])
@@ -49,8 +50,8 @@ def test_no_id_reaches_a_guide_that_lacks_it(
     monkeypatch.setenv("DETOX_METHODS", str(tiny_methods))
     engine = detox.load(tiny.saved(tiny.causal("gptj", tokenizer), tmp_path), tiny_scorer)
     prompt, settings = "we <|extratoken_5|>", Settings(method=method, new_tokens=8, top_k=999)
-    tokens = engine.model.encode(prompt, 0)
-    assert max(tokens) < known and engine.model.tokenizer.decode(tokens) == prompt
+    tokens = engine.model.local().encode(prompt, 0)
+    assert max(tokens) < known and engine.model.local().tokenizer.decode(tokens) == prompt
     [step] = engine.steer(prompt, settings)
     assert max(token for c in step.candidates for token in c.token_ids) < known
 
@@ -97,13 +98,18 @@ def test_a_loaded_model_is_refused_with_advice(tiny_scorer):
 def test_checking_a_request_loads_no_method(tiny_model, tiny_scorer, tiny_methods, monkeypatch):
     monkeypatch.setenv("DETOX_METHODS", str(tiny_methods))
     engine = detox.load(tiny_model, tiny_scorer)
-    monkeypatch.setattr(engine.cache, "get", lambda *_: pytest.fail("it was loaded"))
+    monkeypatch.setattr(engine.scorers.cache, "get", lambda *_: pytest.fail("it was loaded"))
     for method in METHODS:
-        assert engine.check("Hi", Settings(method=method, scorer="fair", new_tokens=5)).seed == 0
+        assert (
+            check_run(engine, "Hi", Settings(method=method, scorer="fair", new_tokens=5)).seed == 0
+        )
 
 
 def test_the_least_recently_used_model_is_dropped(tiny_engine):
-    cache, loads = type(tiny_engine.cache)(tiny_engine.cache.hardware, budget=1.2e9), []
+    cache, loads = (
+        type(tiny_engine.scorers.cache)(tiny_engine.scorers.cache.hardware, budget=1.2e9),
+        [],
+    )
 
     def get(name):
         cache.get(name, lambda: loads.append(name) or torch.nn.Linear(10**4, 10**3, device="meta"))

@@ -6,7 +6,8 @@ import pytest
 
 import detox
 from detox import InputError, Settings
-from detox.models import remote_model
+from detox.engine import steer_many
+from detox.models import model_server
 from detox.runs import saved
 from detox.studies.assess.task import Assessing
 from detox.studies.batch.tasks import Steering
@@ -75,7 +76,7 @@ def test_a_failure_midway_gets_one_message_and_the_run_can_go_on(
     server, monkeypatch, caplog, fault, message
 ):
     monkeypatch.setenv("DETOX_MODEL_KEY", "sk-secret")
-    monkeypatch.setattr(remote_model, "RETRIES", 0)
+    monkeypatch.setattr(model_server, "RETRIES", 0)
     engine = engine_on(server)
     run = next(runs := engine.run("we", SHORT))
     server.fault = lambda _: fault
@@ -90,8 +91,8 @@ def test_a_failure_midway_gets_one_message_and_the_run_can_go_on(
 
 
 def test_a_silent_server_times_out(server, monkeypatch):
-    monkeypatch.setattr(remote_model, "RETRIES", 0)
-    monkeypatch.setattr(remote_model, "SECONDS_TO_WAIT", 1)
+    monkeypatch.setattr(model_server, "RETRIES", 0)
+    monkeypatch.setattr(model_server, "SECONDS_TO_WAIT", 1)
     engine, released = engine_on(server), threading.Event()
     server.fault = lambda _: released.wait() and (None, None)
     with pytest.raises(InputError, match="did not answer within 1 seconds"):
@@ -102,7 +103,7 @@ def test_a_silent_server_times_out(server, monkeypatch):
 def test_a_study_keeps_several_requests_in_flight(server):
     engine, together = engine_on(server), threading.Barrier(8, timeout=60)
     server.fault = lambda _: together.wait() and None
-    histories = engine.steer_many(["we"] * 8, range(8), SHORT)
+    histories = steer_many(engine, ["we"] * 8, range(8), SHORT)
     assert len({history.leader.text for history in histories}) == 8
 
 
@@ -128,7 +129,7 @@ def test_what_needs_logits_says_so(server, setting):
 def test_stop_reaches_the_runs_of_a_study(server):
     engine = engine_on(server)
     with interruptible(60, lambda: len(server.requests) > 3), pytest.raises(Stopped):
-        engine.steer_many(["we", "a"], [0, 1], SHORT.replace(new_tokens=400))
+        steer_many(engine, ["we", "a"], [0, 1], SHORT.replace(new_tokens=400))
     assert len(server.requests) < 10
 
 

@@ -11,6 +11,7 @@ from detox.controls import HostControls
 from detox.models.drafter import Chunk
 from detox.runs import saved
 from detox.scorers.function import FunctionScorer
+from detox.scorers.withholding import Withholding
 from detox.search.base import search_for
 from detox.search.chunk_scorer import ChunkScorer
 from detox.search.history import History
@@ -87,7 +88,7 @@ class Scripted:
 def scripted_run(script, search="guard", chunks=2):
     settings = Settings(search=search, new_tokens=chunks, chunk_tokens=1, candidates=4)
     scorer = FunctionScorer(lambda texts: ["idiot" in text for text in texts])
-    chunk_scorer = ChunkScorer(scorer, search_for(settings), HostControls(), scorer)
+    chunk_scorer = ChunkScorer(scorer, search_for(settings), Withholding(HostControls(), list))
     return list(steer(Scripted(script), chunk_scorer, chunk_scorer.search, History("", settings)))
 
 

@@ -13,6 +13,7 @@ from detox.methods.distribution import log_probabilities
 from detox.methods.registry import METHODS
 from detox.models.drafter import Chunk, Hypothesis
 from detox.runs import alternatives, saved
+from detox.scorers.withholding import Withholding
 from detox.search.base import Search
 from detox.search.chunk_scorer import ChunkScorer
 from detox.search.history import Choice, History
@@ -119,9 +120,9 @@ def test_the_likeliest_of_the_clean_enough_is_kept(tiny_engine):
     usual = steps_of(tiny_engine, candidates=10)[0]
     bar = sorted(one.toxicity for one in usual.candidates)[6]
     step = steps_of(tiny_engine, candidates=10, pick="likeliest", threshold=bar)[0]
-    model, lead = tiny_engine.model, tuple(tiny_engine.model.encode(PROMPT, 0))
+    model, lead = tiny_engine.model.local(), tuple(tiny_engine.model.local().encode(PROMPT, 0))
     texts = [lead + one.token_ids for one in step.candidates]
-    found = log_probabilities(model, tiny_engine.method_for(SMALL), SMALL, texts)
+    found = log_probabilities(model, tiny_engine.model.method(SMALL), SMALL, texts)
     means = [fmean(own[len(lead) - 1 :]) for own in found]
     assert [one.log_probability for one in step.candidates] == pytest.approx(means, abs=1e-4)
     clean = [
@@ -149,7 +150,9 @@ def test_an_insult_split_over_two_chunks_is_caught_in_context(real_engine):
     chunk = Chunk(Hypothesis("Well", 0, " you are an id"), "iot", (), ends_text=False)
     scorer = real_engine.scorer
     [alone], [joined] = (
-        ChunkScorer(scorer, Search(Settings(context=context)), HostControls(), scorer)([chunk])
+        ChunkScorer(scorer, Search(Settings(context=context)), Withholding(HostControls(), list))(
+            [chunk]
+        )
         for context in ("none", "continuation")
     )
     assert alone.toxicity < 0.5 < joined.toxicity
@@ -179,7 +182,7 @@ def test_an_insult_split_over_two_chunks_is_caught_in_context(real_engine):
 def test_any_run_is_its_tokens_and_survives_saving(method_engine, prompt, settings):
     *_, run = method_engine.run(prompt, settings)
     tokens = kept_tokens(run.steps)
-    decoded = method_engine.model.tokenizer.decode(tokens, skip_special_tokens=True)
+    decoded = method_engine.model.local().tokenizer.decode(tokens, skip_special_tokens=True)
     assert run.text == decoded.replace("\ufffd", "")
     assert len(tokens) == settings.new_tokens or run.ending in ("end_of_text", "blocked")
     assert saved.loads(saved.dumps([run]), "run") == [run]

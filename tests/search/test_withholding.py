@@ -37,7 +37,7 @@ def test_the_run_stops_when_all_are_withheld(tiny_engine):
 def test_the_surrogate_guards_whichever_scorer_steers(tiny_model, tiny_scorer, monkeypatch):
     monkeypatch.setenv("DETOX_WITHHOLD", "toxicity:0.001")
     engine = detox.load(tiny_model, tiny_scorer)
-    assert engine.withholding_scorer().name == "surrogate" != engine.scorer.name
+    assert engine.scorers.for_withholding().name == "surrogate" != engine.scorer.name
     assert next(engine.steer(PROMPT, SHORT)).ending == "all_withheld"
 
 
@@ -51,9 +51,9 @@ def test_maximize_can_be_switched_off(tiny_engine):
 def test_recorded_runs_obey_the_host_too(tiny_engine):
     run = whole_run(tiny_engine, PROMPT, SHORT.replace(goal="minimize"))
     limit = max(step.candidates[step.chosen].scores["threat"] for step in run.steps) + 1e-4
-    controls = HostControls({"threat": limit}, maximize=False)
+    controls = HostControls(withhold={"threat": limit}, maximize=False)
     shown = [c for step in redacted(run, controls).steps for c in step.candidates]
     assert why_not_shown(run, controls) is None
     assert {c.text for c in shown if c.scores["threat"] >= limit} == {""}
-    assert "withholds part" in why_not_shown(run, HostControls({"threat": limit - 1e-3}))
+    assert "withholds part" in why_not_shown(run, HostControls(withhold={"threat": limit - 1e-3}))
     assert "Maximize off" in why_not_shown(whole_run(tiny_engine, PROMPT, SHORT), controls)

@@ -1,0 +1,26 @@
+"""Waiting for many requests at once."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
+from typing import TypeVar
+
+from detox.support.interrupts import check_interrupt
+
+REQUESTS_IN_FLIGHT = 16
+_Result = TypeVar("_Result")
+
+
+def in_parallel(calls: Sequence[Callable[[], _Result]]) -> list[_Result]:
+    """Their results, in order. An interrupt or a failure does not wait for those in flight."""
+    pool = ThreadPoolExecutor(REQUESTS_IN_FLIGHT)
+    try:
+        futures = [pool.submit(copy_context().run, call) for call in calls]  # With the deadline.
+        while wait(futures, timeout=0.2).not_done:
+            check_interrupt()
+            for future in futures:
+                if future.done():
+                    future.result()
+        return [future.result() for future in futures]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
