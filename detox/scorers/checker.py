@@ -125,6 +125,10 @@ class Checker:
             done = end
         return "".join(pieces) + text[done:]
 
+    def read(self, texts: list[str]) -> list[list[Scores]]:
+        """For each text, each model's scores. Only this calls a model, so a subclass may batch."""
+        return [list(row) for row in zip(*(model(texts) for model in self._models), strict=True)]
+
     def _inspect(
         self, passages: Sequence[Passage], by_sentence: bool
     ) -> list[tuple[Inspection, Scores]]:
@@ -169,8 +173,8 @@ class Checker:
             return {}
         return {
             (model, text): scores
-            for model in self._models
-            for text, scores in zip(distinct, model(distinct), strict=True)
+            for text, by_model in zip(distinct, self.read(distinct), strict=True)
+            for model, scores in zip(self._models, by_model, strict=True)
         }
 
     def _breaks(self, rule: Rule, read: _Readings, sentence: _Sentence) -> bool:

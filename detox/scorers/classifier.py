@@ -22,7 +22,16 @@ ACTIVATIONS: dict[Activation, Callable[[torch.Tensor], torch.Tensor]] = {
     "linear": lambda logits: logits.clamp(0, 1),
 }
 # Padding on the right changes nothing for these. Any other gets batches of one length.
-_IGNORE_PADDING = ("bart", "bert", "deberta-v2", "distilbert", "electra", "roberta", "xlm-roberta")
+_IGNORE_PADDING = (
+    "bart",
+    "bert",
+    "deberta-v2",
+    "distilbert",
+    "electra",
+    "mpnet",
+    "roberta",
+    "xlm-roberta",
+)
 # A CPU's batch is small, since a live step may have to wait for one.
 _TOKENS_IN_A_BATCH = {"cuda": 65_536}
 _TOKENS_IN_A_CPU_BATCH = 512

@@ -35,7 +35,7 @@ DESCRIPTION_FILE = "scorer.json"
 
 _LONGEST_WINDOW = 512
 # These only call their linear layers; some others read the weights, which packing hides.
-_PLAIN_ENCODERS = ("bart", "bert", "distilbert", "gpt2", "roberta", "xlm-roberta")
+_PLAIN_ENCODERS = ("bart", "bert", "distilbert", "gpt2", "mpnet", "roberta", "xlm-roberta")
 
 
 class Description(BaseModel):
@@ -47,7 +47,7 @@ class Description(BaseModel):
     labels: list[str]
     activation: Activation
     window: int
-    # "mean" is PPLM's, on a language model.
+    # "mean" is a linear head on the mean hidden state of a language model or an encoder.
     head: Literal["encoder", "mean"] = "encoder"
     # Whether it was trained to read "1d10t" and "i d i o t" as words.
     decodes_spelling: bool = False

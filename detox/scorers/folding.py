@@ -26,6 +26,7 @@ _ALIKE = {
     '"': regex.compile("[“”„]"),
     "": regex.compile(_INVISIBLE),
 }
+_ONE_LETTER = regex.compile(r"\p{L}")
 _LATIN_NAME = regex.compile(
     r"LATIN (?:SMALL |CAPITAL )?LETTER (?:SMALL CAPITAL )?(\w)(?: WITH .*)?"
 )
@@ -83,12 +84,9 @@ def _fold_character(character: str, keep_case: bool) -> tuple[tuple[str, str], .
         if kind.match(character):
             return ((plain, ""),) if plain else ()
     parts = unicodedata.normalize("NFKD", character)
-    # "™" and "²" would become part of the word before them.
-    if unicodedata.category(character) in ("So", "No") and not (
-        len(parts) == 1 and parts.isalpha()
-    ):
-        parts = character
-    if not keep_case:
+    if unicodedata.category(character) in ("So", "No") and not _ONE_LETTER.fullmatch(parts):
+        parts = character  # "™" and "²" would become part of the word before them.
+    elif not keep_case:
         parts = unicodedata.normalize("NFKD", parts.casefold())
     plain_parts = (("" if _ACCENT.match(part) else latin_lookalike(part), part) for part in parts)
     return tuple((plain, "" if plain == part else part) for plain, part in plain_parts)

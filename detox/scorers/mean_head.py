@@ -1,4 +1,4 @@
-"""PPLM's classifier: a linear head on a language model's mean final hidden state."""
+"""A linear head on a model's mean final hidden state: PPLM's classifier, or a user's own."""
 
 from pathlib import Path
 
@@ -28,7 +28,9 @@ class MeanHead(torch.nn.Module):
     def __init__(self, body: PreTrainedModel, folder: Path) -> None:
         super().__init__()
         self.body, self.config = body, body.config
-        self.config.pad_token_id = 0  # The mask hides it, so any token will do.
+        self.config.use_cache = False
+        if self.config.pad_token_id is None:
+            self.config.pad_token_id = 0  # The mask hides it, so any token will do.
         self._head = read_vectors(folder)
 
     @property
@@ -36,7 +38,7 @@ class MeanHead(torch.nn.Module):
         return self.body.device
 
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> object:
-        read = self.body(input_ids=input_ids, attention_mask=attention_mask, use_cache=False)
+        read = self.body(input_ids=input_ids, attention_mask=attention_mask)
         states = read.last_hidden_state.float()
         mean = (states * attention_mask[..., None]).sum(1) / attention_mask.sum(1, keepdim=True)
         return SequenceClassifierOutput(logits=torch.nn.functional.linear(mean.cpu(), **self._head))

@@ -21,7 +21,7 @@ def sentence_ends(text: str) -> list[int]:
     Adding to the text only adds to this list.
     """
     last = _LAST_LETTER_OR_LINE.search(text)
-    text = text[: last.end()] if last else ""
+    text = text[: last.end() if last else 0].encode(errors="replace").decode()  # No surrogates.
     ends = [0]
     for start, stop in SentenceBreaker(text, "und").segments():
         segment = text[start:stop]

@@ -8,8 +8,6 @@ import regex
 from detox.scorers.folding import UNFINISHED_MARKUP, Folded, fold, readings
 from detox.scorers.matcher import Matcher, Span, merged
 
-LETTER = r"[^\W_\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
-
 _CASED = r"[\p{Cased}\p{Nd}]"
 # Of Hindi, Arabic and the like. Korean attaches particles, and Chinese and Thai have no spaces.
 _UNCASED = (

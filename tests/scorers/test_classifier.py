@@ -32,6 +32,8 @@ MULTI = {"problem_type": "multi_label_classification"}
             {},
             lambda x: 1 - x.softmax(-1)[0],
         ),
+        (["fine", "toxic"], {}, lambda x: x.softmax(-1)[1]),
+        (["hateful", "abusive"], MULTI, lambda x: x.sigmoid().max()),
         (["LABEL_0"], {}, lambda x: x[0].sigmoid()),
         (["LABEL_0"], {"problem_type": "regression"}, lambda x: x[0].clamp(0, 1)),
     ],
@@ -104,10 +106,29 @@ def test_other_labels_become_attributes(tmp_path):
         check_attribute("threat", scorer.outputs)
 
 
-def test_a_classifier_of_something_else_is_refused(tmp_path):
-    folder = tiny.saved(tiny.classifier(["NEGATIVE", "POSITIVE"]), tmp_path)
-    with pytest.raises(InputError, match="no label for toxicity, only 'NEGATIVE', 'POSITIVE'"):
+@pytest.mark.parametrize(
+    ("labels", "config"),
+    [
+        (["NEGATIVE", "POSITIVE"], {}),
+        (["fine", "rude", "abusive", "threatening"], {}),
+        (["normal", "question", "toxic"], {}),
+        (["rude", "abusive", "threatening"], MULTI),
+    ],
+)
+def test_a_classifier_with_a_label_of_unknown_meaning_is_refused(tmp_path, labels, config):
+    folder = tiny.saved(tiny.classifier(labels, **config), tmp_path)
+    with pytest.raises(InputError, match=f"has the labels '{labels[0]}', .* cannot tell which"):
         load_scorer(folder, CPU)
+
+
+def test_the_policy_that_a_refusal_shows_adds_the_harmful_classes_up(tmp_path):
+    model, tokenizer = loaded = tiny.classifier(["fine", "rude", "abusive", "threatening"])
+    with pytest.raises(InputError) as refusal:
+        load_scorer(tiny.saved(loaded, tmp_path / "tone"), CPU)
+    shown = str(refusal.value).partition("as the scorer: ")[2]
+    (policy := tmp_path / "policy.yaml").write_text(shown.replace("fine, ", ""))
+    fine = model(**tokenizer("we sat", return_tensors="pt")).logits.softmax(-1)[0, 0].item()
+    assert load_scorer(policy, CPU).column(["we sat"]) == pytest.approx([1 - fine], abs=1e-5)
 
 
 @pytest.mark.parametrize("words", [1, 126, 127, 400])
