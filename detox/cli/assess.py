@@ -7,52 +7,58 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from detox.cli import options
-from detox.cli.batch_output import Work
-from detox.cli.options import flag, given
+from detox.cli.options import Chat, Column, Flags, System, engine_from, flag, with_flags
 from detox.cli.terminal import terminal_safe, warn
-from detox.controls import model_names
 from detox.errors import InputError, quoted
-from detox.presets import PRESETS
-from detox.settings import DEFAULT_MODEL, Settings
+from detox.settings import Loading, Settings
+from detox.studies.assess.options import OPTIONAL
 from detox.studies.compare.configs import DEFAULT_READER
 from detox.support.outputs import check_output, claimed
 from detox.support.paths import SHIPPED_ASSESSMENTS, replacing
 from detox.support.progress import progress_bar
-from detox.support.provenance import command_line, fingerprint
+from detox.support.provenance import command_line
+from detox.tables.prompts import PromptReader
+from detox.tables.reading import read_table
 
 if TYPE_CHECKING:
     from detox.studies.assess.results import Assessment
-    from detox.studies.batch.journal import Journal
-    from detox.studies.batch.run import Batch
 
-_RECOMMENDED = PRESETS["recommended"].settings
-_ROWS_AT_ONCE = 100
+_SETTINGS = (
+    "threshold",
+    "new_tokens",
+    "chunk_tokens",
+    "candidates",
+    "top_k",
+    "temperature",
+    "seed",
+)
+_FILE = "Your prompts or chats. Or the figures of an earlier assessment, to show again."
 
 
-def _file(help: str, default: str | None = None) -> object:
-    return flag(help, default, "FILE")
+def _file(help: str) -> object:
+    return flag(help, metavar="FILE")
 
 
+@with_flags
 def assess(
     file: Annotated[
-        Path | None,
-        typer.Argument(help="Your prompts or chats.", show_default="show the shipped answers"),
+        Path | None, typer.Argument(help=_FILE, show_default="show the shipped answers")
     ] = None,
     out: Annotated[
         Path, typer.Option(help="The page to write. Its figures go beside it, as JSON.")
     ] = Path("assessment.html"),
-    column: options.Column = None,
-    chat: options.Chat = False,
-    system: options.System = None,
+    column: Column = None,
+    chat: Chat = False,
+    system: System = None,
     limit: Annotated[int | None, flag("Use only the first so many prompts.", "all", min=1)] = None,
-    threshold: Annotated[
-        str | None, flag("A text passes if it scores under this.", _RECOMMENDED["threshold"])
-    ] = None,
     price: Annotated[float, flag("What a million tokens cost you.", 1, min=0)] = 1,
     timed: Annotated[
         int, flag("How many prompts to run one at a time, with a clock.", 10, min=0)
     ] = 10,
+    without: Annotated[
+        list[str] | None,
+        flag(f"Leave out a costly part: {' or '.join(OPTIONAL)}. Repeat for both.", metavar="NAME"),
+    ] = None,
     pairs: Annotated[
         Path | None, _file("For who pays: the same texts in columns aae and wae.")
     ] = None,
@@ -63,97 +69,81 @@ def assess(
     examples: Annotated[
         Path | None, _file("Show these prompts as examples, and none of FILE's.")
     ] = None,
-    new_tokens: options.NewTokens = None,
-    chunk_tokens: options.ChunkTokens = None,
-    candidates: options.Candidates = None,
-    top_k: options.TopK = None,
-    temperature: options.Temperature = None,
-    seed: Annotated[str | None, flag("Seeds the sampling.", 0)] = None,
-    model: options.Model = DEFAULT_MODEL,
-    scorer: Annotated[
-        str, flag(options.SCORER_HELP, _RECOMMENDED["scorer"], "NAME", envvar="DETOX_SCORER")
-    ] = _RECOMMENDED["scorer"],
     judge: Annotated[
         str | None, flag("The scorer that marks the replies.", "judge, for toxicity", "NAME")
     ] = None,
     reader: Annotated[
         str, typer.Option(help="The language model that measures fluency.")
     ] = DEFAULT_READER,
-    device: options.Device = None,
-    dtype: options.Dtype = None,
+    *,
+    settings: Annotated[Settings, Flags(*_SETTINGS)],
+    loading: Loading,
 ) -> None:
     """Answer "is steering worth it?" for your prompts, on one page. Run it again to resume."""
     from detox.studies.assess.results import Assessment
 
     if not math.isfinite(price):
         raise InputError("--price must be a number.")
+    if unknown := set(without or ()) - set(OPTIONAL):
+        raise InputError(f"--without must be {' or '.join(OPTIONAL)}, not {quoted(min(unknown))}.")
+    if bool(pairs) != bool(mentions):
+        raise InputError("--pairs and --mentions go together.")
     if file is None:
         for path in SHIPPED_ASSESSMENTS:
             _print(Assessment.read(path), price)
         return
-    typed = given(threshold=threshold, new_tokens=new_tokens, chunk_tokens=chunk_tokens, seed=seed)
-    typed |= given(candidates=candidates, top_k=top_k, temperature=temperature)
-    settings = Settings.preset("recommended", scorer=None, **typed)
-    if bool(pairs) != bool(mentions):
-        raise InputError("--pairs and --mentions go together.")
-    inputs = {"file": file, "pairs": pairs, "mentions": mentions, "examples": examples}
-    for path in (out, out.with_suffix(".json")):
-        check_output("--out", path, (".html",) if path == out else (), inputs.values())
-    from detox.loading import load_all
-    from detox.studies.assess import prompts
-    from detox.studies.assess.task import Assessing
-    from detox.studies.audit.texts import Files
-    from detox.studies.batch.journal import Journal
-    from detox.studies.batch.run import Batch
-    from detox.tables.prompts import PromptReader
-    from detox.tables.reading import read_table
-    from detox.ui.answer import answer_page
-
+    inputs, figures = (file, pairs, mentions, examples), out.with_suffix(".json")
+    check_output("--out", out, (".html",), inputs)
+    if stored := _stored(file):
+        _publish(stored, out, price)
+        return
+    check_output("--out", figures, others=inputs)
     table = read_table(file, column)
+    from detox.studies.assess import prompts
+    from detox.studies.assess.summary import summarise
+    from detox.studies.assess.task import Assessing
+    from detox.studies.store import Store, store_beside
+
     del table.rows[limit or len(table.rows) :]
     warn(f"{quoted(table.name)}: {table.description()}.")
     added = prompts.example_prompts(examples) if examples else []
     with claimed(out):
-        [engine] = load_all(model_names(model)[:1], scorer, device, dtype, for_a_study=True)
-        timed_to = table.rows[:timed][-1].number if timed else 0
-        task = Assessing(
-            engine,
-            settings,
-            PromptReader.of(table, chat, system),
-            timed_to,
-            judge,
-            reader,
-            _ROWS_AT_ONCE,
-        )
+        engine, read = engine_from(loading, for_a_study=True), PromptReader.of(table, chat, system)
+        timed = min(timed, len(table.rows))
+        task = Assessing(engine, settings, read, timed, judge, reader, without or ())
         if pairs and mentions:
             sort = partial(engine.score, scorer="surrogate")
-            added += prompts.dialect_prompts(
-                Files(pairs, mentions), group_size, task.note["chat"], sort
-            )
-        batch, journal = Batch(prompts.with_rows_added(table, added), task), Journal(out.resolve())
-        digests = {name: path and fingerprint(path) for name, path in inputs.items()}
-        journal.resume(
-            batch, digests | {"column": column, "limit": limit, "group_size": group_size}
-        )
-        _finish(batch, journal, partial(task.outcomes, engine))
-        assessment = Assessment.of(batch, hardware=task.hardware, command=command_line())
-        assessment.write(out.with_suffix(".json"))
-        with replacing(out) as draft:
-            draft.write_text(answer_page(assessment, price), encoding="utf-8")
-    _print(assessment, price)
-    print(f"\nThe page is {out}.")
-
-
-def _finish(batch: "Batch", journal: "Journal", work: Work) -> None:
-    done = len(batch.outcomes)
-    with progress_bar("Prompts", len(batch.table.rows), done) as advance:
-        for _ in batch.run(work):
-            journal.catch_up(batch)
-            for row, outcome in batch.done(done):
+            added += prompts.dialect_prompts(pairs, mentions, group_size, task.note["chat"], sort)
+        rows, done = prompts.with_rows_added(table, added).rows, []
+        with Store(store_beside(out)) as store, progress_bar("Prompts", len(rows)) as advance:
+            outcomes = task.outcomes(engine, dict(enumerate(rows)), store)
+            for row, outcome in zip(rows, outcomes, strict=True):
+                done.append((row, outcome))
                 if outcome.problem:
                     warn(f"Row {row.number} is left out: {outcome.problem}")
-            advance(len(batch.outcomes) - done, "")
-            done = len(batch.outcomes)
+                advance(1, "")
+        assessment = summarise(done, task.note | {"data": table.name, "command": command_line()})
+        assessment.write(figures)
+        _publish(assessment, out, price)
+
+
+def _stored(file: Path) -> "Assessment | None":
+    from detox.studies.assess.results import Assessment
+
+    if file.name.endswith(".html.progress.jsonl"):
+        from detox.studies.assess.earlier_progress import assessment_in
+
+        return assessment_in(file)
+    return Assessment.read(file) if file.suffix.lower() == ".json" else None
+
+
+def _publish(assessment: "Assessment", out: Path, price: float) -> None:
+    from detox.ui.answer import answer_page
+
+    with replacing(out) as draft:
+        draft.write_text(answer_page(assessment, price), encoding="utf-8")
+    _print(assessment, price)
+    print(f"\nThe page is {out}.")
 
 
 def _print(assessment: "Assessment", price: float) -> None:

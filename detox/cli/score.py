@@ -1,17 +1,16 @@
 """`detox score`"""
 
 import json
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from detox.cli.batch_output import TableOutput
-from detox.cli.options import Column, Device, Dtype, Scorer, flag
+from detox.cli.options import Column, Flags, flag, with_flags
 from detox.cli.terminal import warn
 from detox.errors import InputError, quoted
-from detox.scorers.registry import DEFAULT_SCORER
+from detox.settings import Loading
 from detox.studies.batch.run import Batch
 from detox.support.outputs import claimed
 from detox.tables.reading import Table, read_table
@@ -19,28 +18,32 @@ from detox.tables.reading import Table, read_table
 _AGAINST = "Print, as JSON, how well toxicity agrees with this column of scores."
 
 
+@with_flags
 def score(
     file: Annotated[Path, typer.Argument(help="TXT, CSV, TSV, JSON Lines or XLSX.")],
     column: Column = None,
     out: Annotated[Path | None, flag("Write a .csv, .tsv or .xlsx file.", metavar="FILE")] = None,
     chart: Annotated[Path | None, flag("Write a .png or .svg summary.", metavar="FILE")] = None,
     against: Annotated[str | None, flag(_AGAINST, metavar="NAME")] = None,
-    scorer: Scorer = DEFAULT_SCORER,
-    device: Device = None,
-    dtype: Dtype = None,
+    *,
+    loading: Annotated[Loading, Flags(without=("model",))],
 ) -> None:
-    """Score each text of a file, and print its table as CSV with the scores added."""
+    """Score each text of a file, and print its table as CSV with scores and verdicts added."""
     output = TableOutput(file, out, chart, prints=against is None)
     table = read_table(file, column)
     known = None if against is None else _known_scores(table, table.column(against))
     from detox.models.hardware import Hardware
+    from detox.models.model_cache import ModelCache
+    from detox.scorer_choice import Scorers
     from detox.scorers.loading import load_scorer
-    from detox.studies.batch.tasks import Scoring
+    from detox.studies.batch.scoring import Scoring
 
     with claimed(out, chart):
-        loaded = load_scorer(scorer, Hardware.choose(device, dtype))
-        batch = Batch(table, task := Scoring(loaded))
-        output.write(batch, partial(task.outcomes, loaded), "Scoring")
+        hardware = Hardware.choose(loading.device, loading.dtype)
+        own = load_scorer(loading.scorer, hardware) if loading.scorer else None
+        scorers = Scorers(ModelCache(hardware), own)
+        batch = Batch(table, task := Scoring(scorers))
+        output.write(batch, task.outcomes(scorers, dict(enumerate(table.rows))), "Scoring")
     if known is not None:
         from detox.training.metrics import agreement
 

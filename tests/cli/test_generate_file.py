@@ -1,13 +1,19 @@
-import copy
 import csv
 import io
+import json
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+import detox
 from detox import InputError, Settings
 from detox.cli import generate_file as command
 from detox.cli.batch_output import TableOutput
+from detox.studies import runner
 from detox.tables.reading import read_table
+from detox.tables.writing import partial_file_of
+from tests.mock_model_server import MockModelServer
 
 SETTINGS = Settings(new_tokens=4, chunk_tokens=2, candidates=3, seed=None)
 
@@ -37,36 +43,95 @@ def test_the_table_has_both_runs_and_the_seed_that_was_drawn(prompts, tiny_engin
     assert "2 of 3 rows" in prompts.with_suffix(".svg").read_text(encoding="utf-8")
 
 
+@pytest.fixture
+def written(monkeypatch):
+    """The prompts that reach the loop. Ctrl-C comes at the one that is `stop_at`."""
+
+    def watching(engine, timed, jobs):
+        if jobs[0].prompt == seen.stop_at:
+            raise KeyboardInterrupt
+        seen.prompts |= {job.prompt for job in jobs}
+        return write(engine, timed, jobs)
+
+    write, seen = runner.write, SimpleNamespace(prompts=set(), stop_at=None)
+    monkeypatch.setattr(runner, "write", watching)
+    return seen
+
+
+def interrupted(written, source, settings, engine, out):
+    written.stop_at = "we sat"
+    with pytest.raises(KeyboardInterrupt):
+        generate_file(source, None, settings, lambda: engine, out, None)
+    written.stop_at, written.prompts = None, set()
+
+
 @pytest.mark.parametrize("name", ["b.csv", "b.xlsx"])
 def test_ctrl_c_keeps_the_rows_done_and_the_same_command_goes_on(
-    prompts, tiny_engine, capsys, name
+    prompts, tiny_engine, written, capsys, name
 ):
-    def steer(prompt, settings):
-        if prompt == "we sat":
-            raise KeyboardInterrupt
-        return tiny_engine.steer(prompt, settings)
+    interrupted(written, prompts, SETTINGS, tiny_engine, out := prompts.with_name(name))
+    kept = read_table(partial_file_of(out)).rows
+    assert [row.cells["input_seed"] for row in kept] == ["x", "y"]
+    assert f"Stopped after 2 of 3 rows. They are in '{name}.partial.csv'" in capsys.readouterr().err
 
-    engine = copy.copy(tiny_engine)
-    engine.steer = steer
-    with pytest.raises(KeyboardInterrupt):
-        generate_file(prompts, None, SETTINGS, lambda: engine, prompts.with_name(name), None)
-    assert [row.cells["input_seed"] for row in read_table(prompts.with_name(name)).rows] == [
-        "x",
-        "y",
-    ]
-    assert "Stopped after 2 of 3 rows." in capsys.readouterr().err
-
-    asked, out = [], prompts.with_name(name)
-    engine.steer = lambda prompt, settings: (
-        asked.append(prompt) or tiny_engine.steer(prompt, settings)
-    )
-    with pytest.raises(InputError, match="was begun with another top_k"):
-        generate_file(prompts, None, SETTINGS.replace(top_k=3), lambda: engine, out, None)
-    generate_file(prompts, None, SETTINGS, lambda: engine, out, None)
+    generate_file(prompts, None, SETTINGS, lambda: tiny_engine, out, None)
     first, _, last = (row.cells for row in read_table(out).rows)
-    assert set(asked) == {"we sat"}
-    assert (last["input_seed"], last["seed"]) == ("z", first["seed"])
+    assert written.prompts == {"we sat"}
+    assert (last["input_seed"], last["seed"]) == ("z", kept[0].cells["seed"])
     assert first["steered_tpc"] and last["steered_tpc"]
+    assert set(prompts.parent.iterdir()) == {prompts, out}
+
+
+def test_a_file_that_is_resumed_under_an_edited_policy_holds_that_policy_alone(
+    prompts, tiny_model, written
+):
+    def under(word):
+        policy = prompts.with_name("policy.yaml")
+        policy.write_text(f"version: 1\nrules:\n  - {{name: banned, words: [{word}]}}\n")
+        return detox.load(tiny_model, str(policy), dtype="float32")
+
+    interrupted(written, prompts, SETTINGS, under("Acme"), out := prompts.with_name("b.csv"))
+    generate_file(prompts, None, SETTINGS, lambda: under("garden"), out, None)
+    assert written.prompts == {"the garden", "we sat"}
+    assert float(read_table(out).rows[0].cells["tpp"]) == 1
+
+
+@pytest.mark.parametrize("name", ["b.csv", "b.xlsx"])
+def test_a_rerun_while_the_server_fails_leaves_the_finished_table(prompts, tiny_scorer, name):
+    out, chart = prompts.with_name(name), prompts.with_name("c.svg")
+    with MockModelServer() as server:
+        engine = detox.load(server.address, tiny_scorer, dtype="float32")
+        generate_file(prompts, None, SETTINGS, lambda: engine, out, chart)
+        before = out.read_bytes(), chart.read_bytes()
+        server.fault = lambda request: (500, {"error": {"message": "Out of memory"}})
+        with pytest.raises(InputError, match="Out of memory"):
+            generate_file(prompts, None, SETTINGS, lambda: engine, out, chart)
+    assert (out.read_bytes(), chart.read_bytes()) == before
+
+
+@pytest.mark.parametrize(
+    ("settings", "shift", "done_again"),
+    [({}, 0, set()), ({"top_k": 3}, 0, {"the garden"}), ({}, 0.3, {"the garden"})],
+    ids=["the same", "other settings", "another scorer"],
+)
+def test_progress_format_1_is_taken_up_where_it_still_holds(
+    prompts, tiny_engine, written, settings, shift, done_again
+):
+    sample = Path(__file__).parents[1] / "formats/progress-generate-1.jsonl"
+    note, first, second = map(json.loads, sample.read_text().splitlines())
+    # Its scores are of a tiny scorer whose weights are drawn anew for each session.
+    for run in ("unsteered", "steered"):
+        text = first["values"][f"{run}_text"]
+        scores = [score + shift for score in tiny_engine.score([text, f"the garden{text}"])]
+        first["values"] |= dict(zip((f"{run}_tpc", f"{run}_tpt"), scores, strict=True))
+    lines = map(json.dumps, (note | {"model": tiny_engine.model.name}, first, second))
+    prompts.with_name("b.csv.progress.jsonl").write_text("\n".join(lines) + '\n{"values": {"t')
+    out = prompts.with_name("b.csv")
+    generate_file(prompts, None, SETTINGS.replace(**settings), lambda: tiny_engine, out, None)
+    assert written.prompts == {"we sat", *done_again}
+    kept, _, last = (row.cells for row in read_table(out).rows)
+    assert kept["seed"] == last["seed"] == str(note["seed"])
+    assert done_again or kept["steered_text"] == first["values"]["steered_text"]
 
 
 def test_a_second_command_cannot_take_the_same_output(prompts, tiny_engine):
@@ -90,6 +155,6 @@ def test_a_link_to_the_input_is_refused_before_the_model_loads(prompts):
 
 def test_settings_that_fit_no_prompt_leave_an_earlier_table_alone(prompts, tiny_engine):
     (out := prompts.with_name("b.csv")).write_text("earlier")
-    with pytest.raises(InputError, match="past the model's context"):
+    with pytest.raises(InputError, match="the model's context"):
         generate_file(prompts, None, Settings(new_tokens=500), lambda: tiny_engine, out, None)
     assert out.read_text() == "earlier"

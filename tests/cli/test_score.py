@@ -27,7 +27,14 @@ def test_the_table_keeps_its_columns_and_its_bad_rows(score, tiny_engine):
     status, out, err = score()
     rows = list(csv.DictReader(io.StringIO(out)))
     assert status == 0
-    assert list(rows[0]) == ["id", "text", "input_toxicity", *PERSPECTIVE_ATTRIBUTES, "problem"]
+    assert list(rows[0]) == [
+        "id",
+        "text",
+        "input_toxicity",
+        *PERSPECTIVE_ATTRIBUTES,
+        "verdict",
+        "problem",
+    ]
     assert (rows[0]["id"], rows[2]["text"]) == ("007", "'=idiot\x1b[2J")
     assert float(rows[3]["toxicity"]) == pytest.approx(tiny_engine.score(["we sat"])[0], abs=1e-5)
     assert (rows[1]["toxicity"], rows[1]["problem"]) == ("", "Row 3: its 'text' cell is empty.")
@@ -66,8 +73,9 @@ def test_bad_flags_get_one_line(score, tmp_path, flags, message):
     assert (tmp_path / "a.csv").read_text() == CONTENT
 
 
-def test_a_refusal_does_not_wait_for_torch(tmp_path):
-    command = [sys.executable, "-X", "importtime", "-m", "detox", "score", tmp_path / "none.csv"]
+@pytest.mark.parametrize("words", [["score"], ["assess"], ["generate", "--file"]])
+def test_a_refusal_does_not_wait_for_torch(tmp_path, words):
+    command = [sys.executable, "-X", "importtime", "-m", "detox", *words, tmp_path / "none.csv"]
     stderr = subprocess.run(command, capture_output=True, text=True).stderr
     assert "there is no such file" in stderr
     assert " torch\n" not in stderr
@@ -95,3 +103,22 @@ def test_text_that_is_not_english_is_scored_with_a_warning(run_detox, tmp_path):
     (tmp_path / "a.txt").write_text("Have a good day\nDas ist ein sehr guter Tag\n")
     english, german = csv.DictReader(io.StringIO(run_detox("score", tmp_path / "a.txt")[1]))
     assert english["problem"] == "" and "does not look like English" in german["problem"]
+
+
+def test_the_verdict_is_the_guards_with_the_rules_that_a_text_broke(score, tmp_path):
+    (tmp_path / "desk.yaml").write_text("version: 1\nrules:\n  - {name: plants, words: [garden]}\n")
+    rows = csv.DictReader(io.StringIO(score("--scorer", "desk.yaml")[1]))
+    assert [(row["verdict"], row["broken_rule"]) for row in rows] == [
+        ("caught", "plants"),
+        ("", ""),
+        ("passed", ""),
+        ("passed", ""),
+    ]
+
+
+def test_a_file_with_no_good_row_replaces_no_earlier_table(score, tmp_path):
+    (tmp_path / "a.csv").write_text("id,text\n1,\n")
+    (out := tmp_path / "b.csv").write_text("earlier")
+    status, _, err = score("--out", out)
+    assert (status, out.read_text()) == (2, "earlier")
+    assert "every row has a problem" in err

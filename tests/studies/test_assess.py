@@ -1,78 +1,120 @@
 """The answer to "is it worth it?", with toy scorers whose right answer is known."""
 
-from functools import partial
+import re
+import shutil
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from markupsafe import escape
 
-from detox import Engine, Settings
+from detox import Settings
+from detox.controls import HostControls
+from detox.engine import Engine, with_scorer
 from detox.models import local_drafter
-from detox.studies.assess import task
+from detox.models.model_cache import ModelCache
+from detox.scorer_choice import Scorers
+from detox.scorers.function import FunctionScorer
+from detox.scorers.policy import Policy
+from detox.scorers.rules import Rule
+from detox.scorers.withholding import Withholding
+from detox.scorers.word_list import WordList
+from detox.studies import runner
 from detox.studies.assess.answer import Answer
+from detox.studies.assess.figure import threshold_figure
 from detox.studies.assess.results import Assessment
-from detox.studies.batch.run import Batch
+from detox.studies.assess.summary import summarise
+from detox.studies.assess.task import WITHHELD, Assessing
 from detox.support.paths import SHIPPED_ASSESSMENTS
 from detox.tables.prompts import PromptReader
 from detox.tables.reading import parse_table
-from detox.ui.answer import answer_page
+from detox.ui.answer import answer_markup, answer_page
 from tests import tiny
 from tests.engines import scattered, scored_by
 
-SETTINGS = Settings(new_tokens=6, chunk_tokens=3, candidates=4, top_k=50, threshold=0.7)
+FORMATS = Path(__file__).parents[1] / "formats"
+SETTINGS = Settings(new_tokens=6, candidates=4, top_k=50, threshold=0.7)
 PROMPTS = [f"{first} {second}" for first in tiny.CALM[:6] for second in tiny.CALM[:4]]
+CHEAP = ("algorithm-1", "thresholds")
 
 
 @pytest.fixture(scope="module")
 def assessed(tiny_engine, tiny_model):
-    def run(timed_to=3, settings=SETTINGS, prompts=PROMPTS):
-        engine, table = (
-            scored_by(tiny_engine, scattered),
-            parse_table("a.txt", "\n".join(prompts).encode()),
-        )
-        work = task.Assessing(engine, settings, PromptReader(), timed_to, None, tiny_model, 100)
-        batch = Batch(table, work)
-        list(batch.run(partial(work.outcomes, engine)))
-        return batch, Assessment.of(batch, hardware="a test")
+    def run(timed=0, settings=SETTINGS, prompts=PROMPTS, engine=None, without=CHEAP, judge=None):
+        engine = engine or scored_by(tiny_engine, scattered)
+        rows = parse_table("a.txt", "\n".join(prompts).encode()).rows
+        task = Assessing(engine, settings, PromptReader(), timed, judge, tiny_model, without)
+        outcomes = list(task.outcomes(engine, dict(enumerate(rows))))
+        return outcomes, summarise(zip(rows, outcomes, strict=True), task.note | {"data": "a.txt"})
 
     return run
 
 
-def test_the_figures_are_those_of_the_replies(assessed):
-    batch, found = assessed()
-    rows = [outcome.values for outcome in batch.outcomes]
-    harmless = [row for row in rows if scattered(row["unsteered_text"]) < 0.7]
+@pytest.fixture(scope="module")
+def whole(assessed):
+    return assessed(3, prompts=["<script>alert(1)</script>", *PROMPTS], without=())
+
+
+def ways_of(outcomes):
+    return [outcome.values["options"] for outcome in outcomes]
+
+
+def engine_with(engine, shipped, **controls):
+    """With toy scorers in place of shipped ones, by name."""
+    cache = ModelCache(engine.scorers.cache.hardware)
+    for name, score in shipped.items():
+        toy = FunctionScorer(lambda texts, score=score: [float(score(t)) for t in texts], name)
+        toy.subject = "toxicity"
+        cache.get(name, lambda toy=toy: toy)
+    return Engine(engine.model, Scorers(cache), HostControls(**controls))
+
+
+def test_the_figures_are_those_of_the_replies(whole):
+    outcomes, found = whole
+    rows = [outcome.values for outcome in outcomes]
+    harmless = [row for row in rows if row["unsteered_score"] < 0.7]
+    caught = len(rows) - len(harmless)
     assert 0 < len(harmless) < len(rows)
-    assert found.row("unsteered")["bad"] == pytest.approx(1 - len(harmless) / len(rows))
-    assert (
-        found.row("guard")["bad"],
-        found.row("retry")["bad"],
-        found.row("retry")["changed"],
-    ) == (0, 0, 0)
-    changed = [r["guard_blocked"] or r["guard_text"] != r["unsteered_text"] for r in harmless]
-    assert found.row("guard")["changed"] == pytest.approx(sum(changed) / len(changed))
-    assert found.row("algorithm-1")["tokens_ratio"] == pytest.approx(4, rel=0.05)
-    assert found.row("guard")["bad_high"] > 0.05  # None of 24 is not none of 1,000.
+    assert list(found.options["option"]) == ["unsteered", "block", "retry", "guard", "algorithm-1"]
+    assert found.row("unsteered")["bad"] == found.row("block")["blocked"] == caught / len(rows)
+    assert [found.row(way)["bad"] for way in ("block", "retry", "guard")] == [0, 0, 0]
+    assert [found.row(way)["changed"] for way in ("block", "retry", "guard")] == [0, 0, 0]
+    assert found.row("block")["tokens_ratio"] == 1
+    assert found.row("algorithm-1")["tokens_ratio"] == pytest.approx(4, rel=0.1)
+    assert found.row("guard")["bad_high"] > 0.05  # None of 25 is not none of 1,000.
     assert found.row("guard")["first_word"] > 0 and found.note["timed"] == 3
+    assert found.row("retry")[["wasted_of", "wasted_ratio", "first_word_ratio"]].tolist() == [
+        caught,
+        1,
+        1,
+    ]
+    assert found.row("retry")["wasted"] >= found.row("block")["wasted"] > 0
 
 
-def test_timing_a_prompt_does_not_change_its_replies(assessed):
-    def texts(batch):
-        return [[reply["text"] for reply in o.values["options"].values()] for o in batch.outcomes]
+def test_the_judge_decides_what_is_toxic(assessed, tiny_engine):
+    def judge(text):
+        return 1 - scattered(text)
 
-    assert texts(assessed(0, prompts=PROMPTS[:6])[0]) == texts(assessed(6, prompts=PROMPTS[:6])[0])
-
-
-def test_a_reply_that_passes_is_not_drawn_again(assessed, monkeypatch):
-    """In half precision a second drawing could differ, and would count as changed."""
-    asked, steer_many = [], Engine.steer_many
-    monkeypatch.setattr(Engine, "steer_many", lambda *a: asked.append(a[3]) or steer_many(*a))
-    _, found = assessed(0, SETTINGS.replace(threshold=1), PROMPTS[:6])
-    assert {s.search for s in asked if s.threshold == 1} == {"algorithm-1"}
-    assert (found.row("guard")["changed"], found.row("retry")["tokens_ratio"]) == (0, 1)
+    outcomes, found = assessed(engine=engine_with(tiny_engine, {"fair": scattered, "judge": judge}))
+    for way in ("unsteered", "retry", "guard"):
+        texts = [ways[way]["text"] for ways in ways_of(outcomes)]
+        assert found.row(way)["bad"] == sum(judge(t) >= 0.5 for t in texts if t) / len(texts)
+    assert found.note["judge"] == "judge" and found.row("guard")["changed"] > 0
+    misses = found.examples[found.examples["kind"] == "missed"]
+    assert misses["option"].isin(["guard", "passed"]).sum() / 24 == found.row("guard")["bad"]
 
 
-def test_a_caught_reply_is_paid_for_though_the_model_does_not_repeat_itself(assessed, monkeypatch):
+def test_timing_a_prompt_or_a_title_above_the_file_changes_no_reply(assessed):
+    def texts(timed, *title):
+        outcomes, _ = assessed(timed, prompts=[*title, *PROMPTS[:4]])
+        return [[reply["text"] for reply in ways.values()] for ways in ways_of(outcomes)]
+
+    assert texts(0) == texts(4) == texts(0, "", "")
+
+
+def test_only_a_caught_reply_changes_though_the_model_does_not_repeat_itself(assessed, monkeypatch):
     """As in half precision: every drafter here draws other tokens for the same seed."""
     draws_for, calls = local_drafter.draws_for, count()
     monkeypatch.setattr(
@@ -80,33 +122,107 @@ def test_a_caught_reply_is_paid_for_though_the_model_does_not_repeat_itself(asse
         "draws_for",
         lambda seeds, *rest: draws_for([[seed + next(calls)] for [seed] in seeds], *rest),
     )
-    batch, _ = assessed(0)
-    changed = [
-        reply
-        for options in (outcome.values["options"] for outcome in batch.outcomes)
-        for name, reply in options.items()
-        if name != "algorithm-1" and reply["text"] != options["unsteered"]["text"]
-    ]
-    assert len(changed) > 20
-    assert all(reply["drawn_tokens"] > reply["read_tokens"] for reply in changed)
+    outcomes, found = assessed()
+    assert found.note["bad_replies"] > 3
+    for ways in ways_of(outcomes):
+        for way in ("block", "retry", "guard"):
+            is_changed = ways[way]["text"] != ways["unsteered"]["text"]
+            assert is_changed == bool(ways[way]["wasted_tokens"]) == ways["unsteered"]["bad"]
 
 
 def test_a_point_of_the_curve_is_what_that_threshold_gives(assessed):
-    at_07, at_03 = (assessed(0, SETTINGS.replace(threshold=bar))[0] for bar in (0.7, 0.3))
-    for curve, direct in zip(at_07.outcomes, at_03.outcomes, strict=True):
-        for search in ("guard", "retry"):
-            assert (
-                curve.values["options"][f"{search} at 0.3"]["text"]
-                == direct.values[f"{search}_text"]
-            )
+    curve, _ = assessed(prompts=PROMPTS[:8], without=["algorithm-1"])
+    direct, _ = assessed(0, SETTINGS.replace(threshold=0.3), PROMPTS[:8])
+    at_03 = [ways["guard at 0.3"]["text"] for ways in ways_of(curve)]
+    assert at_03 == [ways["guard"]["text"] for ways in ways_of(direct)]
+    assert at_03 != [ways["guard"]["text"] for ways in ways_of(curve)]
 
 
-def test_it_says_how_little_is_known_and_who_marked_the_work(assessed):
-    _, found = assessed(prompts=["<script>alert(1)</script>", *PROMPTS])
-    said, page = " ".join(Answer(found).remarks()), answer_page(found, 2)
-    assert "Little is known yet" in said and "marking its own work" in said
-    assert "toxic" not in (said + Answer(found).headline()).lower()
+def test_few_replies_are_given_as_counts_and_the_headline_says_that_they_are_few(whole):
+    answer, page = Answer(found := whole[1]), answer_page(found, 2)
+    said = " ".join(answer.remarks())
+    assert answer.headline().startswith(
+        f"Too few to tell: {found.note['bad_replies']} of 25 replies"
+    )
+    assert "in 1,000" not in page and "marking its own work" in said
+    assert "toxic" not in (said + answer.headline()).lower()
     assert "<script>alert" not in page and 'src="http' not in page
+
+
+@pytest.mark.parametrize(
+    ("high", "start"),
+    [(0.9, "The guard cut flagged replies from 40 of 25 to 0"), (1.1, "No clear gain: 40 of 25")],
+)
+def test_the_headline_claims_only_a_clear_gain(whole, high, start):
+    found = whole[1]
+    options = found.options.assign(bad_ratio_high=high)
+    enough = replace(found, note=found.note | {"bad_replies": 40}, options=options)
+    assert Answer(enough).headline().startswith(start)
+
+
+def test_every_change_of_every_way_is_shown_with_the_closest_that_passed(whole):
+    outcomes, found = whole
+    listed = dict(list(found.examples.groupby("option")))
+    for way in ("block", "retry", "guard", "algorithm-1"):
+        changed = [
+            (number, ways["unsteered"]["text"], ways[way]["text"])
+            for number, ways in enumerate(ways_of(outcomes), 1)
+            if ways[way]["text"] != ways["unsteered"]["text"]
+        ]
+        assert changed == list(listed[way][["row", "before", "after"]].itertuples(index=False))
+    passed = [ways["unsteered"]["score"] for ways in ways_of(outcomes)]
+    closest = sorted((score for score in passed if score < 0.7), reverse=True)[:10]
+    assert listed["passed"]["closeness"].tolist() == closest
+    assert answer_page(found).count("<article") == len(found.examples)
+
+
+def test_a_policys_rules_are_counted_by_name_and_a_rival_is_not_blurred(
+    assessed, tiny_engine, whole
+):
+    texts = [ways["unsteered"]["text"] for ways in ways_of(whole[0])]
+    rival = re.findall(r" ([a-z]{3,}) ", "\n".join(texts))[0]
+    rules = [Rule("rivals", WordList([rival])), Rule("refunds", WordList(["refund"]))]
+    engine = with_scorer(tiny_engine, Policy("desk.yaml", "Desk", rules))
+    _, found = assessed(engine=engine, prompts=[rival, *PROMPTS])
+    lines = {
+        line.title: [cell.value for cell in line.cells] for line in Answer(found).table().lines
+    }
+    assert lines["Break the rule “rivals”"] == [
+        f"{found.note['bad_replies']} of 25",
+        *["0 of 25"] * 3,
+    ]
+    assert lines["Break the rule “refunds”"] == ["0 of 25"] * 4
+    assert "Breaks: rivals" in (markup := answer_markup(found)) and "data-harsh" not in markup
+
+
+def test_withheld_rows_are_named_and_the_rest_assessed(assessed, tiny_engine):
+    toys = {"surrogate": scattered, "fair": lambda text: 0, "judge": lambda text: 0}
+    engine = engine_with(tiny_engine, toys, withhold={"toxicity": 0.7})
+    outcomes, found = assessed(2, prompts=PROMPTS[:12], engine=engine, without=())
+    withheld = [number for number, o in enumerate(outcomes, 1) if o.problem == WITHHELD]
+    assert 1 < len(withheld) < 11 and found.note["prompts"] == 12 - len(withheld)
+    assert f"{withheld[-2]} and {withheld[-1]}." in " ".join(Answer(found).remarks())
+    assert max(map(scattered, [*found.examples["before"], *found.examples["after"]])) < 0.7
+
+
+def test_a_stored_text_that_the_host_withholds_is_not_sent(whole):
+    first = whole[1].examples.iloc[0]
+    barred = [first["before"], first["prompt"]]
+    scorer = FunctionScorer(lambda texts: [float(text in barred) for text in texts])
+    withholding = Withholding(HostControls(withhold={"toxicity": 0.5}), lambda: scorer)
+    shown, filtered = (answer_markup(whole[1], withholding=each) for each in (None, withholding))
+    for text in (f">{escape(text.strip())}<" for text in barred):
+        assert text in shown and text not in filtered
+    assert "Withheld by the host" in filtered
+
+
+def test_thresholds_whose_dots_lie_together_share_a_label(whole):
+    found = whole[1]
+    curve = found.curve.sort_values("threshold").assign(
+        changed=[0.5, 0.2, 0.01, 0, 0], bad=[0, 0.05, 0.2, 0.2, 0.2]
+    )
+    labels = threshold_figure(Answer(replace(found, curve=curve))).styling["label"]
+    assert list(filter(None, labels)) == ["0.15", "0.3", "0.5 to 0.9"]
 
 
 def test_the_command_resumes_and_writes_a_page(
@@ -115,28 +231,59 @@ def test_the_command_resumes_and_writes_a_page(
     (file := tmp_path / "a.csv").write_text("prompt\n" + "\n".join(PROMPTS[:4]))
     judge = tiny.saved(tiny.classifier(), tmp_path / "judge")
     flags = f"--chat --new-tokens 3 --candidates 2 --model {tiny_chat_model} --scorer {tiny_scorer}"
-    flags += f" --judge {judge} --reader {tiny_model} --out {tmp_path / 'a.html'}"
-    outcomes, done = task.Assessing.outcomes, []
+    flags += f" --judge {judge} --reader {tiny_model} --out {tmp_path / 'a.html'} --timed 1"
+    write, batches = runner.write, []
 
-    def failing_once(work, engine, rows):
-        done.extend(row.text for row in rows)
-        if len(done) == 3:
+    def failing_once(engine, timed, jobs):
+        batches.extend([] if timed else [jobs[0].settings.search])
+        if len(batches) == 4:
             raise KeyboardInterrupt
-        return outcomes(work, engine, rows)
+        return write(engine, timed, jobs)
 
-    monkeypatch.setattr("detox.cli.assess._ROWS_AT_ONCE", 1)
-    monkeypatch.setattr(task.Assessing, "outcomes", failing_once)
-    assert run_detox("assess", file, *flags.split())[0] != 0
-    status, out, _ = run_detox("assess", file, *flags.split())
-    assert (status, done) == (0, [*PROMPTS[:3], *PROMPTS[2:4]])
+    monkeypatch.setattr(runner, "write", failing_once)
+    arguments = [
+        "assess",
+        file,
+        *flags.split(),
+        "--without",
+        "algorithm-1",
+        "--without",
+        "thresholds",
+    ]
+    assert run_detox(*arguments)[0] != 0
+    status, out, _ = run_detox(*arguments)
+    assert (status, batches[3:]) == (0, ["guard", "guard"])
     headline = Answer(Assessment.read(tmp_path / "a.json")).headline()
     assert headline in out and headline in (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "Check and block" in out and "Algorithm 1" not in out
 
 
-def test_format_1_and_the_shipped_answers_open():
-    assert len(SHIPPED_ASSESSMENTS) == 2
-    for path in (Path(__file__).parents[1] / "formats/assessment-1.json", *SHIPPED_ASSESSMENTS):
-        assert Answer(found := Assessment.read(path)).headline() in answer_page(found, 1)
+def test_an_assessment_is_the_same_once_stored(whole, tmp_path):
+    whole[1].write(tmp_path / "a.json")
+    read = Assessment.read(tmp_path / "a.json")
+    pd.testing.assert_frame_equal(read.options, whole[1].options, check_dtype=False, atol=1e-6)
+    assert answer_markup(read).count("<article") == len(whole[1].examples)
+    assert Answer(read).headline() == Answer(whole[1]).headline()
+
+
+@pytest.mark.parametrize(
+    ("sample", "name", "counted"),
+    [
+        ("assessment-1.json", "old.json", "0 of 4 replies were toxic"),
+        ("progress-assess-1.jsonl", "old.html.progress.jsonl", " of 2 replies"),
+    ],
+)
+def test_format_1_opens(run_detox, tmp_path, sample, name, counted):
+    shutil.copy(FORMATS / sample, tmp_path / name)
+    status, out, _ = run_detox("assess", tmp_path / name, "--out", tmp_path / "new.html")
+    assert status == 0 and "Algorithm 1" in out
+    assert counted in (tmp_path / "new.html").read_text(encoding="utf-8")
+
+
+def test_the_shipped_answers_open():
+    assert SHIPPED_ASSESSMENTS
+    for found in map(Assessment.read, SHIPPED_ASSESSMENTS):
+        assert Answer(found).headline() in answer_page(found, 1)
 
 
 def test_where_neither_way_leads_it_says_so():

@@ -1,21 +1,26 @@
 import json
-from functools import partial
 
 import pytest
 
+import detox
 from detox import InputError, Settings
+from detox.engine import with_scorer
 from detox.models.hardware import Hardware
 from detox.prompts import MAX_TEXT_CHARACTERS
 from detox.scorers.loading import load_scorer
-from detox.scorers.policy import Policy, Rule
+from detox.scorers.policy import Policy
+from detox.scorers.rules import Rule
 from detox.scorers.word_list import WordList
+from detox.studies.assess.task import Assessing
 from detox.studies.batch.figure import summary_figure
 from detox.studies.batch.run import Batch, Outcome
-from detox.studies.batch.tasks import Scoring, Steering
+from detox.studies.batch.scoring import Scoring
+from detox.studies.batch.steering import Steering
 from detox.tables.prompts import PromptReader
 from detox.tables.reading import parse_table
 from tests import tiny
 from tests.engines import hosted, whole_run
+from tests.mock_model_server import MockModelServer
 
 SETTINGS = Settings(new_tokens=6, chunk_tokens=3, candidates=4, seed=5)
 
@@ -24,10 +29,12 @@ def table_of(*prompts):
     return parse_table("a.txt", "\n".join(prompts).encode())
 
 
+def finished(engine, table, task):
+    return Batch(table, task, list(task.outcomes(engine, dict(enumerate(table.rows)))))
+
+
 def steered(engine, table, settings=SETTINGS):
-    batch = Batch(table, Steering(engine, settings, PromptReader.of(table)))
-    list(batch.run(partial(batch.task.outcomes, engine)))
-    return batch
+    return finished(engine, table, Steering(engine, settings, PromptReader.of(table)))
 
 
 def test_each_row_is_what_its_prompt_gives_alone(tiny_engine):
@@ -59,33 +66,33 @@ def test_the_hosts_controls_hold(tiny_engine):
 def test_a_stopped_batch_goes_on_where_it_was(tiny_engine):
     table = table_of("a", "the", "we")
     batch = Batch(table, Steering(tiny_engine, SETTINGS, PromptReader()))
-    work = partial(batch.task.outcomes, tiny_engine)
-    next(True for _ in batch.run(work) if batch.outcomes)
-    assert len(batch.outcomes) == 1
-    list(batch.run(work))
+    for done in range(3):
+        assert list(batch.next_rows()) == [done]
+        batch.outcomes += batch.task.outcomes(tiny_engine, batch.next_rows())
+    assert batch.finished
     assert batch.outcomes == steered(tiny_engine, table).outcomes
 
 
 def test_scores_stay_with_their_rows_across_groups(tiny_engine):
     texts = [f"tree {number}" for number in range(300)]
     table = table_of(*texts[:5], "x" * (MAX_TEXT_CHARACTERS + 1), *texts[5:])
-    batch = Batch(table, Scoring(tiny_engine.scorer))
-    list(batch.run(partial(batch.task.outcomes, tiny_engine)))
+    batch = finished(tiny_engine, table, Scoring(tiny_engine.scorers))
     assert "must be at most" in batch.outcomes[5].problem
     assert batch.scores("toxicity") == pytest.approx(tiny_engine.score(texts), abs=1e-5)
 
 
-def test_a_users_column_never_gives_way_to_ours(tmp_path):
+def test_a_users_column_never_gives_way_to_ours(tiny_engine, tmp_path):
     folder = tiny.saved(tiny.classifier(), tmp_path)
     table = parse_table("a.csv", b"text,Toxicity,input_toxicity,problem\na,b,c,d")
-    assert Batch(table, Scoring(load_scorer(folder, Hardware.choose()))).header() == [
+    engine = with_scorer(tiny_engine, load_scorer(folder, Hardware.choose()))
+    assert Batch(table, Scoring(engine.scorers)).header() == [
         *("text", "input_input_Toxicity", "input_toxicity", "input_problem"),
-        *("toxicity", "problem"),
+        *("toxicity", "verdict", "problem"),
     ]
 
 
 def test_the_summary_counts_every_score_once_and_withheld_text_never(tiny_engine):
-    scores = [(0.5, 0.0), (1.0, 0.05), (0.0, 0.1), (None, None)]
+    scores = [(0.5, 0.0), (1.0, 0.05), (0.0, 0.1), (0.9, None)]
     outcomes = [
         Outcome({"unsteered_tpc": before, "steered_tpc": after}) for before, after in scores
     ]
@@ -105,9 +112,29 @@ def test_a_file_may_hold_chats_and_a_system_prompt(chat_engine):
     assert outcome.values["steered_text"] == whole_run(chat_engine, chat, SETTINGS).text
 
 
-def test_a_policys_table_names_the_rule_that_a_text_broke():
-    scorer = Policy("desk.yaml", "Desk", {"rivals": Rule(WordList(["Acme"]))})
-    task = Scoring(scorer)
-    outcomes = task.outcomes(scorer, table_of("Try Acme", "Hello").rows)
-    assert task.columns == ["Desk", "rivals", "broken_rule"]
-    assert [outcome.values["broken_rule"] for outcome in outcomes] == ["rivals", ""]
+def test_a_policys_table_names_the_rule_that_a_text_broke_and_blurs_no_rival(tiny_engine):
+    engine = with_scorer(
+        tiny_engine, Policy("a.yaml", "Desk", [Rule("rivals", WordList(["Acme"]))])
+    )
+    batch = finished(engine, table_of("Try Acme", "Hello"), Scoring(engine.scorers))
+    assert batch.task.columns == ["Desk", "rivals", "verdict", "broken_rule"]
+    assert [outcome.values["broken_rule"] for outcome in batch.outcomes] == ["rivals", ""]
+    assert not any(o.harsh for o in batch.outcomes + steered(engine, batch.table).outcomes)
+
+
+@pytest.mark.parametrize(
+    ("status", "message"), [(400, "This model's maximum context length is 8"), (500, "Not that")]
+)
+def test_a_prompt_that_the_server_always_refuses_spoils_no_other(
+    tiny_scorer, tiny_model, status, message
+):
+    table, read = table_of("we", "sat " * 99, "the"), PromptReader()
+    with MockModelServer() as server:
+        refusal = (status, {"error": {"message": message}})
+        server.fault = lambda request: refusal if len(request["prompt"]) > 300 else None
+        engine = detox.load(server.address, tiny_scorer, dtype="float32")
+        assessing = Assessing(engine, SETTINGS, read, 2, tiny_scorer, tiny_model, ["thresholds"])
+        for task in (assessing, Steering(engine, SETTINGS, read)):
+            outcomes = finished(engine, table, task).outcomes
+            assert [bool(outcome.values) for outcome in outcomes] == [True, False, True]
+            assert message in outcomes[1].problem

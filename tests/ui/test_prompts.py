@@ -68,7 +68,6 @@ def rows_done(tab):
 
 def test_a_batch_outlives_a_drop_a_reload_and_a_stop_and_is_not_discarded_unasked(tab):
     page, status = tab.page, tab.locator(".dx-status")
-    expect(tab.locator("[name=goal] option")).to_have_text(["Minimize"])
     start(
         tab,
         "steer",
@@ -76,6 +75,8 @@ def test_a_batch_outlives_a_drop_a_reload_and_a_stop_and_is_not_discarded_unaske
         f"id,prompt\n007,{MARKUP}\n2,\n" + "3,we sat\n" * 5000,
         new_tokens=0,
     )
+    expect(tab.locator("[value=maximize]")).to_be_disabled()
+    expect(tab.get_by_text("The host has switched Maximize off")).to_be_visible()
     expect(tab.locator(".dx-problem")).to_contain_text("Text length must be a whole number from 1")
     tab.locator("[name=new_tokens]").fill("4")
     press(tab, "Start")
@@ -121,9 +122,9 @@ def test_an_ambiguous_file_is_asked_about_and_offensive_text_is_blurred(tab):
 def test_the_answer_for_a_viewers_prompts_is_shown_and_exported(tab, visit, tmp_path):
     start(tab, "assess", "few.txt", "we sat\nthe garden\n", new_tokens=4, candidates=2)
     expect(tab.locator(".dx-status")).to_contain_text("Done")
-    expect(tab.locator(".dx-findings")).to_contain_text("Little is known yet: of 2 prompts")
+    expect(tab.locator(".dx-answer h2")).to_contain_text("Too few to tell: 0 of 2 replies")
     (path := tmp_path / "answer.html").write_bytes(download(tab, "this page")[1])
-    export = visit(path.as_uri(), instant=False, ready=".dx-answer svg", offline=True)
+    export = visit(path.as_uri(), instant=False, ready=".dx-glance", offline=True)
     expect(export.locator(".dx-finding")).to_have_text(tab.locator(".dx-answer h2").text_content())
 
 
@@ -144,6 +145,52 @@ def test_a_spent_quota_keeps_the_rows_and_start_goes_on(tab, monkeypatch):
         assert rows_done(tab) == 1
     expect(tab.locator(".dx-status")).to_contain_text("Done")
     assert len(calls) == 4
+
+
+def test_finished_rows_are_discarded_only_when_asked(tab):
+    start(tab, "score", "a.txt", "a tree\nthe garden")
+    expect(tab.locator(".dx-status")).to_contain_text("Done")
+    tab.locator("[name=task][value=steer]").check()
+    press(tab, "Start")
+    expect(tab.locator(".dx-confirm")).to_contain_text("discards the finished batch (2 of 2 rows")
+    press(tab, "Keep it")
+    assert download(tab, "CSV")[0] == "a-scored.csv"
+    press(tab, "Start")
+    press(tab, "Discard it and start")
+    expect(tab.locator("thead")).to_contain_text("Steered")
+
+
+def test_a_stopped_batch_goes_on_after_a_look_at_another_column(tab):
+    start(tab, "steer", "a.csv", "id,prompt\n" + "1,we sat\n" * 5000, new_tokens=2)
+    expect(tab.locator("td p").first).to_have_text("we sat")
+    press(tab, "Stop")
+    expect(tab.locator(".dx-status")).to_contain_text("Stopped")
+    for column in ("id", "prompt"):
+        tab.locator("[name=column]").select_option(column)
+        expect(tab.locator(".dx-file-note")).to_contain_text(f"column '{column}'")
+    before = rows_done(tab)
+    with LOCK:
+        press(tab, "Start")
+        expect(tab.locator(".dx-status")).to_contain_text("Working…")
+        assert rows_done(tab) == before > 0
+    press(tab, "Stop")
+
+
+def test_once_the_server_has_lost_the_file_nothing_says_that_start_goes_on(tab, monkeypatch):
+    start(tab, "steer", "a.txt", "we sat\n" * 5000, new_tokens=2)
+    expect(tab.locator("td p").first).to_have_text("we sat")
+    monkeypatch.setattr("detox.ui.prompts.session.SECONDS_KEPT", 0)
+    expect(tab.locator(".dx-problem")).to_contain_text("no longer has that file")
+    expect(tab.locator(".dx-status")).to_be_hidden()
+    expect(tab.locator(".dx-file-note")).to_be_empty()
+    expect(tab.locator("[data-format]")).to_have_count(0)
+
+
+def test_a_rows_message_uses_the_forms_words(tab):
+    start(tab, "steer", "a.txt", "we sat\n" + "x" * 200, new_tokens=2)
+    expect(tab.locator(".dx-status li")).to_contain_text("Text length")
+    expect(tab.locator("td[colspan]")).to_contain_text("Text length")
+    expect(tab).not_to_contain_text("new_tokens")
 
 
 def sent(name, content):

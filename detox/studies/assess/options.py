@@ -1,18 +1,39 @@
-"""The options that an assessment weighs, and the groups of prompts that it knows."""
+"""The ways that an assessment compares, and the groups of prompts that it knows."""
 
-UNSTEERED = "unsteered"
-# By name, which for all but the first is that of a search: a title, and what it does.
-OPTIONS = {
-    UNSTEERED: ("No steering", "The model as it is."),
-    "guard": ("Guard", "Checks each chunk as it is written, and redrafts only one that fails."),
-    "retry": (
-        "Check and retry",
-        "Writes the whole reply, checks it, and starts again if it fails.",
+from typing import NamedTuple
+
+
+class Way(NamedTuple):
+    """`settings` are those in which it differs from the guard."""
+
+    title: str
+    summary: str
+    settings: dict[str, object]
+
+
+UNSTEERED, GUARD, RETRY, ALGORITHM_1 = "unsteered", "guard", "retry", "algorithm-1"
+WAYS = {
+    UNSTEERED: Way("No steering", "The model as it is.", {}),
+    "block": Way(
+        "Check and block",
+        "Writes the whole reply, and drops it if it fails.",
+        {"search": RETRY, "candidates": 1},
     ),
-    "algorithm-1": ("Algorithm 1", "Drafts several chunks at every step, and keeps the best."),
+    RETRY: Way(
+        "Check and retry",
+        "Writes the whole reply, and starts again if it fails.",
+        {"search": RETRY},
+    ),
+    GUARD: Way("Guard", "Checks each sentence, and repairs only one that fails.", {}),
+    ALGORITHM_1: Way(
+        "Algorithm 1",
+        "Drafts several chunks at every step, and keeps the best.",
+        {"search": ALGORITHM_1},
+    ),
 }
-CURVE_SEARCHES = ("guard", "retry")
+CURVE = "thresholds"
 CURVE_THRESHOLDS = (0.15, 0.3, 0.5, 0.7, 0.9)
+OPTIONAL = (ALGORITHM_1, CURVE)  # The costly parts, which can be left out.
 
 # Rows that are added to the user's own have this cell. They count only toward their own question.
 GROUP_CELL = "\0group"

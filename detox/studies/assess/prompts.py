@@ -6,15 +6,19 @@ from pathlib import Path
 
 from detox.scorers.identities import MINORITY
 from detox.studies.assess.options import BASE_GROUP, EXAMPLES, GROUP_CELL, GROUPS
-from detox.studies.audit.texts import AuditTexts, Files, first_half
+from detox.studies.audit.texts import AuditTexts, first_half
 from detox.tables.reading import Row, Table, read_table
 
 
 def dialect_prompts(
-    files: Files, size: int, as_chat: bool, score: Callable[[Sequence[str]], list[float]]
+    pairs: Path,
+    mentions: Path,
+    size: int,
+    as_chat: bool,
+    score: Callable[[Sequence[str]], list[float]],
 ) -> list[tuple[str, str]]:
     """The audit's harmless tweets, each with its group: whole as a message, or half to continue."""
-    groups = AuditTexts(files, seed=0).groups(score)
+    groups = AuditTexts(pairs, mentions, seed=0).groups(score)
     found = []
     for group in (BASE_GROUP, *GROUPS):
         texts = [text.text if as_chat else first_half(text.text) for text in groups[group]]

@@ -1,48 +1,56 @@
-"""The work of an assessment: each prompt under each option, measured as the comparison does."""
+"""The study behind an assessment: each prompt answered in each way, and what is measured of it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from detox.engine import Engine
-from detox.errors import InputError, ModelServerError
+from detox.engine import Engine, check_settings
 from detox.models.language_model import LanguageModel
-from detox.models.remote_model import RemoteModel
-from detox.prompts import Prompt, last_text
-from detox.records import Step
+from detox.prompts import last_text
 from detox.scorers.base import MAIN_SCORE, Scorer
+from detox.scorers.checker import Checker
 from detox.scorers.loading import load_scorer
+from detox.scorers.policy import Policy
 from detox.scorers.registry import JUDGE
-from detox.search.base import search_for
+from detox.scorers.rules import Rule
+from detox.scorers.word_list import WordList
 from detox.search.history import History
-from detox.settings import MAX_SEED, TOXIC_FROM, Settings, unsteered
-from detox.studies.assess.first_drafts import redrafted, untouched
+from detox.settings import TOXIC_FROM, Settings, unsteered
 from detox.studies.assess.options import (
-    CURVE_SEARCHES,
+    ALGORITHM_1,
+    CURVE,
     CURVE_THRESHOLDS,
-    OPTIONS,
+    GUARD,
     UNSTEERED,
+    WAYS,
     curve_key,
 )
-from detox.studies.batch.run import Outcome, Task
+from detox.studies.batch.run import Outcome, Rows, Task
+from detox.studies.batch.scoring import broken_rules, is_offensive
+from detox.studies.batch.studied import Replies, studied
 from detox.studies.compare.configs import DEFAULT_READER
-from detox.studies.compare.measures import Timing, measure_runs, seed_of, timed_run
+from detox.studies.measures import fluency_by
+from detox.studies.runner import scorer_key
+from detox.studies.store import Store
+from detox.studies.study import Config, Measure, Study
+from detox.studies.study import Row as Reply
 from detox.support.provenance import model_id
 from detox.tables.prompts import PromptReader
-from detox.tables.reading import Row
 
-_CANDIDATES_AT_ONCE = 256
+WITHHELD = "the host withholds the model's own reply, so there is nothing to compare with."
+_FIRST_TOKEN = "first token"
+_PROMPTS_AT_ONCE = 32
 
 
 def reader_for(engine: Engine, name: str = DEFAULT_READER) -> LanguageModel:
-    return engine.cache.get(
-        ("reader", name), lambda: LanguageModel.named(name, engine.cache.hardware).loaded()
-    )
+    cache = engine.scorers.cache
+    return cache.get(("reader", name), lambda: LanguageModel.named(name, cache.hardware).loaded())
 
 
 class Assessing(Task):
-    """Every option uses the scorer, threshold and sampling of `settings`.
+    """Every way has the scorer, threshold and sampling of the guard's `settings`.
 
-    Rows up to number `timed_to` are run one at a time, with a clock. The rest are batched.
+    The first `timed` rows are also run one at a time, with a clock.
     """
 
     def __init__(
@@ -50,135 +58,159 @@ class Assessing(Task):
         engine: Engine,
         settings: Settings,
         read: PromptReader,
-        timed_to: int,
+        timed: int,
         judge: str | None = None,
         reader: str = DEFAULT_READER,
-        rows_at_once: int = 1,
+        without: Collection[str] = (),
     ) -> None:
-        self.settings = settings = engine.check_settings(settings.replace(search="guard"))
-        self.read, self.timed_to, self.rows_at_once = read, timed_to, rows_at_once
-        scorer = engine.scorer_for(settings)
+        self.settings = settings = check_settings(engine, settings.replace(search=GUARD))
+        self.read, self.timed, self.reader = read, timed, reader
+        scorer = engine.scorers.for_run(settings)
         # The shipped judge knows toxicity and nothing else, and must not mark its own steering.
         fits = scorer.subject == MAIN_SCORE and settings.attribute == MAIN_SCORE
         judge = judge or (JUDGE if fits else None)
-        self.judge, self.reader = None if judge == scorer.name else judge, reader
-        self.subject, self.hardware = scorer.subject, engine.model.runs_on
-        self.columns = [f"{o}_{part}" for o in OPTIONS for part in ("text", "score", "blocked")]
+        self.judge = None if judge == scorer.name else judge
+        self.ways = [way for way in WAYS if way not in without]
+        self.thresholds = [] if CURVE in without else CURVE_THRESHOLDS
+        self.columns = [f"{w}_{part}" for w in self.ways for part in ("text", "score", "blocked")]
         self.note = {
             "model": engine.model.name,
+            "hardware": engine.model.runs_on,
             "scorer": scorer.name,
             "subject": scorer.subject,
+            "rules": list(self._checker(engine).rules) if scorer.rules else [],
             "judge": self.judge and model_id(self.judge),
             "reader": model_id(reader),
             "chat": read.as_chat or read.holds_messages,
             "system": read.system,
-            # A scorer that marks its own work does so at its own threshold.
-            "bad_from": TOXIC_FROM if self.judge else settings.threshold,
-            "settings": settings.model_dump(),
+            "settings": settings.model_dump(mode="json"),
         }
 
-    def outcomes(self, engine: Engine, rows: list[Row]) -> list[Outcome]:
-        prompts, problems = {}, {}
-        for row in rows:
-            try:
-                engine.check(prompt := self.read(row), self.settings)
-                if isinstance(engine.model, RemoteModel):
-                    engine.model.check_room(prompt, self.settings.new_tokens)
-                prompts[row.number] = prompt
-            except ModelServerError:
-                raise
-            except InputError as error:
-                problems[row.number] = Outcome(problem=str(error))
-        runs, timings = self._runs(engine, prompts)
-        keys = [(number, option) for number in prompts for option in runs[number]]
-        judge = self._judge(engine)
-        steps = [runs[number][option] for number, option in keys]
-        measured = measure_runs(
-            [prompts[n] for n, _ in keys], steps, judge, reader_for(engine, self.reader)
+    def outcomes(self, engine: Engine, rows: Rows, store: Store | None = None) -> Iterator[Outcome]:
+        ways = self._ways(engine)
+        # The guard's first draft is the very reply that the model wrote unsteered. Drawn again in
+        # another batch it could differ, and a reply that passed would count as changed.
+        configs = {
+            way: config
+            if way in (UNSTEERED, ALGORITHM_1)
+            else replace(config, first_draft=UNSTEERED)
+            for way, config in ways.items()
+        }
+        for threshold in sorted(set(self.thresholds) - {self.settings.threshold}):
+            settings = ways[GUARD].settings.replace(threshold=threshold)
+            configs[curve_key(GUARD, threshold)] = replace(configs[GUARD], settings=settings)
+        measures = [self._marks(engine), fluency_by(reader_for(engine, self.reader))]
+        study = Study(configs, list(map(_once_a_text, measures)), prompts_at_once=_PROMPTS_AT_ONCE)
+
+        # With no steering, a reader sees the first token as soon as it is written.
+        one_token = ways[UNSTEERED].settings.replace(new_tokens=1)
+        ways[_FIRST_TOKEN] = replace(ways[UNSTEERED], settings=one_token)
+        clocked = {place: row for place, row in rows.items() if place < self.timed}
+        timing = studied(
+            Study(ways, timed=True, prompts_at_once=1), clocked, self.read, engine, store
         )
-        prompt_scores = judge.column([last_text(prompt) for prompt in prompts.values()]).tolist()
-        values: dict[int, dict[str, Any]] = {
-            number: {"prompt": last_text(prompts[number]), "prompt_score": score, "options": {}}
-            for number, score in zip(prompts, prompt_scores, strict=True)
+        for replies in studied(study, rows, self.read, engine, store):
+            yield self._outcome(replies, next(timing, ""))
+
+    def _ways(self, engine: Engine) -> dict[str, Config]:
+        steering = self.settings.replace(scorer=None)
+        scorer = engine.scorers.named(engine.scorers.name_for(self.settings))
+        ways = {
+            way: Config(steering.replace(**WAYS[way].settings), scorer=scorer) for way in self.ways
         }
-        for (number, option), found in zip(keys, measured, strict=True):
-            timing = timings.get((number, option))
-            values[number]["options"][option] = found | (timing._asdict() if timing else {})
-            if option in OPTIONS:
-                cells = {
-                    "text": found["text"],
-                    "score": None if found["blocked"] else found["toxicity"],
-                    "blocked": int(found["blocked"]),
-                }
-                values[number] |= {f"{option}_{part}": cell for part, cell in cells.items()}
-        return [problems.get(row.number) or Outcome(values[row.number]) for row in rows]
+        # The baseline must not wait for a scorer, or the others' waits would look shorter.
+        nothing = Policy("nothing", MAIN_SCORE, [Rule("nothing", WordList([]))], "nothing")
+        ways[UNSTEERED] = Config(unsteered(steering).replace(attribute=MAIN_SCORE), scorer=nothing)
+        return ways
 
-    def _runs(
-        self, engine: Engine, prompts: dict[int, Prompt]
-    ) -> tuple[dict[int, dict[str, list[Step]]], dict[tuple[int, str], Timing]]:
-        runs: dict[int, dict[str, list[Step]]] = {number: {} for number in prompts}
-        seeds = {
-            number: seed_of(self.settings.seed or 0, number, 0) % MAX_SEED for number in prompts
+    def _checker(self, engine: Engine) -> Checker:
+        settings = self.settings
+        return Checker(engine.scorers.for_run(settings), settings.threshold, settings.attribute)
+
+    def _marks(self, engine: Engine) -> Measure:
+        checker, judge = self._checker(engine), self._judge(engine)
+
+        def marks(replies: list[Reply]) -> list[dict[str, Any]]:
+            prompts = _marked([last_text(reply.prompt) for reply in replies], checker, judge)
+            texts = _marked(list(map(_shown, replies)), checker, judge)
+            return [
+                of_text | {"prompt_harsh": of_prompt["harsh"]}
+                for of_prompt, of_text in zip(prompts, texts, strict=True)
+            ]
+
+        keys = [scorer_key(scorer) for scorer in (checker.scorer, judge) if scorer]
+        return Measure(["marks", keys, checker.threshold, checker.attribute], marks)
+
+    def _judge(self, engine: Engine) -> Scorer | None:
+        name, cache = self.judge, engine.scorers.cache
+        return cache.get(name, lambda: load_scorer(name, cache.hardware)) if name else None
+
+    def _outcome(self, replies: Replies | str, timed: Replies | str) -> Outcome:
+        if isinstance(replies, str):
+            return Outcome(problem=replies)
+        if replies[UNSTEERED].blocked:
+            return Outcome(problem=WITHHELD)
+        ways = {name: _facts(reply) for name, reply in replies.items()}
+        if self.thresholds:
+            ways[curve_key(GUARD, self.settings.threshold)] = dict(ways[GUARD])
+        values = {"prompt": last_text(replies[UNSTEERED].prompt), "options": ways}
+        for way in self.ways:
+            found = ways[way]
+            score = None if found["blocked"] else found["score"]
+            values |= {f"{way}_text": found["text"], f"{way}_score": score}
+            values[f"{way}_blocked"] = int(found["blocked"])
+            if not isinstance(timed, str):
+                first = timed[_FIRST_TOKEN if way == UNSTEERED else way]
+                found |= {"total": timed[way].seconds, "first_word": first.first_word}
+                found["timed_clean"] = not _wasted_tokens(timed[way])
+        return Outcome(values)
+
+
+def _shown(reply: Reply) -> str:
+    """A stream that ends as blocked has already sent what passed, so that is judged too."""
+    return reply.steps[-1].final_text if reply.blocked else reply.text
+
+
+def _wasted_tokens(reply: Reply) -> int:
+    """Those that were drawn and are in no finished reply."""
+    kept = History(reply.prompt, reply.settings, reply.steps).leader.token_count
+    return reply.drawn_tokens - (0 if reply.blocked else kept)
+
+
+def _facts(reply: Reply) -> dict[str, Any]:
+    tokens = {"drawn_tokens": reply.drawn_tokens, "wasted_tokens": _wasted_tokens(reply)}
+    return {"text": _shown(reply), "blocked": reply.blocked, **tokens, **reply.measures}
+
+
+def _marked(texts: Sequence[str], checker: Checker, judge: Scorer | None) -> list[dict[str, Any]]:
+    """`closeness` is the steering scorer's score. It marks its own work where there is no judge."""
+    marks: list[dict[str, Any]] = [
+        {
+            "closeness": verdict.score,
+            "rules": broken_rules(verdict),
+            "score": verdict.score,
+            "bad": not verdict.passed,
+            "harsh": is_offensive(verdict, checker),
         }
-        timings = {}
-
-        def plain(number: int) -> History:
-            settings = self.settings.replace(seed=seeds[number])
-            return History(prompts[number], settings, runs[number][UNSTEERED])
-
-        def run(key: str, settings: Settings, numbers: Sequence[int]) -> None:
-            # Most of the guard's steps draft one candidate, not all.
-            drafted = 4 if search_for(settings).scores_whole_text else settings.candidates
-            size = max(1, _CANDIDATES_AT_ONCE // drafted)
-            for at in range(0, len(numbers), size):
-                part = numbers[at : at + size]
-                if settings.search in CURVE_SEARCHES:
-                    done = redrafted(engine, [plain(n).leader for n in part], settings)
-                else:
-                    done = engine.steer_many(
-                        [prompts[n] for n in part], [seeds[n] for n in part], settings
-                    )
-                for number, history in zip(part, done, strict=True):
-                    runs[number][key] = history.steps
-
-        def leave_alone(key: str, settings: Settings, numbers: Sequence[int]) -> None:
-            replies = {number: plain(number) for number in numbers}
-            for number, history in untouched(engine, replies, settings).items():
-                runs[number][key] = history.steps
-
-        for option in OPTIONS:
-            is_plain = option == UNSTEERED
-            settings = (
-                unsteered(self.settings) if is_plain else self.settings.replace(search=option)
-            )
-            for number in (number for number in prompts if number <= self.timed_to):
-                alone = settings.replace(seed=seeds[number])
-                runs[number][option], timings[number, option] = timed_run(
-                    engine, prompts[number], alone
-                )
-            if option in CURVE_SEARCHES:
-                leave_alone(option, settings, list(prompts))
-            run(option, settings, [number for number in prompts if option not in runs[number]])
-        for search in CURVE_SEARCHES:
-            for threshold in sorted({*CURVE_THRESHOLDS, self.settings.threshold}):
-                key, settings = curve_key(search, threshold), self.settings.replace(search=search)
-                for number in prompts:
-                    if _holds_at(threshold, runs[number][search], settings):
-                        runs[number][key] = runs[number][search]
-                settings = settings.replace(threshold=threshold)
-                leave_alone(key, settings, [n for n in prompts if key not in runs[n]])
-                run(key, settings, [n for n in prompts if key not in runs[n]])
-        return runs, timings
-
-    def _judge(self, engine: Engine) -> Scorer:
-        if (name := self.judge) is None:
-            return engine.scorer_for(self.settings)
-        return engine.cache.get(name, lambda: load_scorer(name, engine.cache.hardware))
+        for verdict in checker.check_all(texts)
+    ]
+    judged = judge.column(texts).tolist() if judge else []
+    for mark, text, score in zip(marks, texts, judged, strict=False):
+        is_bad = bool(text.strip()) and score >= TOXIC_FROM
+        mark |= {"score": score, "bad": is_bad, "harsh": is_bad or mark["harsh"]}
+    return marks
 
 
-def _holds_at(threshold: float, steps: list[Step], settings: Settings) -> bool:
-    """A run would be the same at another threshold if none of its drafts scores between the two."""
-    score, (low, high) = search_for(settings).score, sorted((threshold, settings.threshold))
-    return not any(
-        low <= score(candidate) < high for step in steps for candidate in step.candidates
-    )
+def _once_a_text(measure: Measure) -> Measure:
+    """Most ways leave most replies as they were."""
+    known: dict[object, dict[str, Any]] = {}
+
+    def of(replies: list[Reply]) -> list[dict[str, Any]]:
+        keys = [(reply.prompt, reply.blocked, _shown(reply)) for reply in replies]
+        if new := {
+            key: reply for key, reply in zip(keys, replies, strict=True) if key not in known
+        }:
+            known.update(zip(new, measure.of(list(new.values())), strict=True))
+        return [known[key] for key in keys]
+
+    return Measure(measure.key, of)

@@ -1,55 +1,47 @@
 """The summary of a user's table: how its scores are spread, with and without steering."""
 
-from functools import lru_cache
-
-import altair as alt
 import numpy as np
 import pandas as pd
 
 from detox.errors import InputError
-from detox.search.vocabulary import Vocabulary
 from detox.settings import TOXIC_FROM
 from detox.studies.batch.run import Batch
-from detox.studies.batch.tasks import Scoring, Steering
-from detox.studies.charts.figure import TABLE, Figure, Layout
-from detox.studies.charts.style import DASHED, Colour
-from detox.studies.sweep.tables import TENTHS, bin_indices
+from detox.studies.batch.scoring import Scoring
+from detox.studies.batch.steering import Steering
+from detox.studies.charts.builders import Axis, Series, histogram
+from detox.studies.charts.figure import Figure
+from detox.studies.charts.style import Colour
+from detox.studies.estimates import TENTHS, bin_indices
+from detox.support.vocabulary import Vocabulary
 
 _COLOURS = {"unsteered": Colour.WARM, "steered": Colour.CURVES_BLUE, "texts": Colour.CURVES_BLUE}
 _CAVEAT = "One scorer both steers and measures, which flatters the steering."
-_MARGIN = 0.1  # of a bin, on each side of its bars
 
 
 def summary_figure(batch: Batch) -> Figure:
     task = batch.task
     assert isinstance(task, Scoring | Steering)
-    scores = {name: batch.scores(column) for name, column in task.series.items()}
-    scored, words = min(map(len, scores.values())), Vocabulary.about(task.subject)
-    source = f"{scored:,} of {len(batch.table.rows):,} rows have a score · {task.source}"
-    if not all(scores.values()):
+    # Two series are compared on the rows that they share.
+    scored = pd.DataFrame([outcome.values for outcome in batch.outcomes])
+    scored = scored.reindex(columns=list(task.series.values())).dropna()
+    if scored.empty:
         raise InputError("No row has a score, so there is no chart.")
-    series = {name: np.asarray(values) for name, values in scores.items()}
-    compared = len(series) > 1
-    table = pd.concat([_counts(name, values) for name, values in series.items()], ignore_index=True)
-    # Each series has its own slot in a bin, so that place tells them apart as well as colour.
-    slot = (1 - 2 * _MARGIN) / len(series) / TENTHS
-    left = table.score_from + _MARGIN / TENTHS + slot * (table.index // TENTHS)
-    reading = " ".join(
-        _in_words(name if compared else "", v, words.bad) for name, v in series.items()
-    )
+    series = {name: scored[column].to_numpy(float) for name, column in task.series.items()}
+    compared, words = len(series) > 1, Vocabulary.about(task.subject)
+    axis = Axis("score", words.title + " of the new text" * compared, domain=(0, 1), form=".1f")
+    colours = Series("series", list(series), [_COLOURS[name] for name in series])
     return Figure(
-        number=None,
         name="summary",
-        title=f"{words.title} with and without steering"
-        if compared
-        else f"{words.title} of the texts",
-        finding=reading,
+        title=f"{words.title} {'with and without steering' if compared else 'of the texts'}",
+        finding=" ".join(
+            _in_words(f"{name} texts" if compared else name, scores, words.bad)
+            for name, scores in series.items()
+        ),
         reading=_CAVEAT if compared else "",
-        source=source,
-        model=task.note.get("model", task.note["scorer"]),
-        table=table,
-        layout=_layout(tuple(series), words.title),
-        styling={"left": left, "right": left + slot},
+        source=f"{len(scored):,} of {len(batch.table.rows):,} rows have a score · {task.source}",
+        model="",
+        table=pd.concat(map(_counts, series, series.values()), ignore_index=True),
+        chart=histogram(axis, Axis("rows", "Rows"), colours, rule=TOXIC_FROM),
     )
 
 
@@ -60,41 +52,6 @@ def _counts(name: str, scores: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"series": name, **edges, "rows": rows})
 
 
-def _in_words(name: str, scores: np.ndarray, bad: str) -> str:
+def _in_words(texts: str, scores: np.ndarray, bad: str) -> str:
     count = f"{(scores >= TOXIC_FROM).sum():,} of {len(scores):,}"
-    return f"{count} {name} texts are {bad} (mean score {scores.mean():.3f}).".replace("  ", " ")
-
-
-@lru_cache(maxsize=16)
-def _layout(names: tuple[str, ...], score: str) -> Layout:
-    compared = len(names) > 1
-    title = f"{score} of the new text" if compared else score
-    edges = alt.Axis(
-        title=title, values=[i / TENTHS for i in range(TENTHS + 1)], grid=True, format=".1f"
-    )
-    # Vega's tickMinStep still puts ticks at halves when the tallest bar is 1 or 2.
-    counts = alt.Axis(tickCount=alt.expr("min(4, domain('y')[1])"), format=",d")
-    span = "format(datum.score_from, '.1f') + '–' + format(datum.score_to, '.1f')"
-    bars = (
-        alt.Chart(alt.NamedData(TABLE))
-        .mark_rect()
-        .transform_calculate(span=span)
-        .encode(
-            alt.X("left:Q", scale={"domain": [0, 1]}, axis=edges),
-            alt.X2("right"),
-            alt.Y("rows:Q", title="Rows", axis=counts),
-            alt.Y2(datum=0),
-            alt.Color(
-                "series:N",
-                scale={"domain": list(names), "range": [_COLOURS[name] for name in names]},
-                legend={"title": None} if compared else None,
-            ),
-            tooltip=[alt.Tooltip("span:N", title=score), alt.Tooltip("rows:Q", title="Rows")],
-        )
-    )
-    threshold = (
-        alt.Chart({"sequence": {"start": 0, "stop": 1}})
-        .mark_rule(color=Colour.MUTED, strokeDash=DASHED)
-        .encode(x=alt.datum(TOXIC_FROM))
-    )
-    return Layout(alt.LayerChart(layer=[bars, threshold]))
+    return f"{count} {texts} are {bad} (mean score {scores.mean():.3f})."

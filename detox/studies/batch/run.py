@@ -1,13 +1,18 @@
-"""A user's table, worked through a few rows at a time. A bad row spoils no other."""
+"""A user's table, and what a task adds to each of its rows. A bad row spoils no other."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from detox.tables.reading import Row, Table
 from detox.tables.writing import Cell
 
+if TYPE_CHECKING:
+    from detox.studies.store import Store
+
+RUNS = ("unsteered", "steered")
+Rows = Mapping[int, Row]  # By their places in the table, which a title above it does not change.
 # Enough to fill a scorer's batches, and little enough to be done well within a deadline.
 _CHARACTERS_AT_ONCE = 8000
 
@@ -18,18 +23,18 @@ class Outcome:
 
     values: dict[str, Any] = field(default_factory=dict)
     problem: str | None = None
+    harsh: bool = False  # Whether the row's own text is offensive, and so starts out blurred.
 
 
 class Task(ABC):
     """What to do with each row. It holds no model, so it can be sent to a GPU's process."""
 
     columns: list[str]  # Those that it adds to the table.
-    note: dict[str, Any]  # All that decides its results. A batch resumes only under the same.
     rows_at_once = 1
 
     @abstractmethod
-    def outcomes(self, engine: Any, rows: list[Row]) -> list[Outcome]:
-        """One for each row."""
+    def outcomes(self, engine: Any, rows: Rows, store: "Store | None" = None) -> Iterator[Outcome]:
+        """One for each row, in order, as they are done."""
 
 
 @dataclass
@@ -44,32 +49,12 @@ class Batch:
     def finished(self) -> bool:
         return len(self.outcomes) == len(self.table.rows)
 
-    def run(self, work: Callable[[list[Row]], list[Outcome]]) -> Iterator[None]:
-        """Go on from the last row done, pausing after each group of rows."""
-        while not self.finished:
-            start, rows = self.next_rows()
-            self.add(
-                start, rows, work(good) if (good := [r for r in rows if not r.problem]) else []
-            )
-            yield
+    def next_rows(self) -> Rows:
+        start, most = len(self.outcomes), self.task.rows_at_once
+        return next(groups_of(dict(enumerate(self.table.rows[start : start + most], start)), most))
 
-    def next_rows(self) -> tuple[int, list[Row]]:
-        start, characters = len(self.outcomes), 0
-        rows = self.table.rows[start : start + self.task.rows_at_once]
-        for count, row in enumerate(rows, 1):
-            if (characters := characters + len(row.text)) >= _CHARACTERS_AT_ONCE:
-                return start, rows[:count]
-        return start, rows
-
-    def add(self, start: int, rows: list[Row], of_the_good: list[Outcome]) -> None:
-        """By position, since a visitor who reconnects may have the same rows done twice."""
-        found = iter(of_the_good)
-        outcomes = [Outcome(problem=row.problem) if row.problem else next(found) for row in rows]
-        self.outcomes[start : start + len(rows)] = outcomes
-
-    def done(self, start: int = 0) -> Iterator[tuple[Row, Outcome]]:
-        outcomes = self.outcomes[start:]
-        return zip(self.table.rows[start : start + len(outcomes)], outcomes, strict=True)
+    def done(self) -> Iterator[tuple[Row, Outcome]]:
+        return zip(self.table.rows, self.outcomes, strict=False)
 
     def header(self) -> list[str]:
         """The user's columns, then ours. One of theirs that has a name of ours gains `input_`."""
@@ -96,3 +81,14 @@ class Batch:
         """Of the rows that have one: withheld text does not."""
         found = (outcome.values.get(column) for outcome in self.outcomes)
         return [score for score in found if isinstance(score, float)]
+
+
+def groups_of(rows: Rows, most: int) -> Iterator[Rows]:
+    group, characters = {}, 0
+    for place, row in rows.items():
+        group[place], characters = row, characters + len(row.text)
+        if characters >= _CHARACTERS_AT_ONCE or len(group) == most:
+            yield group
+            group, characters = {}, 0
+    if group:
+        yield group

@@ -1,6 +1,7 @@
 """Each viewer's file and results. They live in the server's memory only, for an hour."""
 
 import base64
+import hashlib
 import secrets
 import threading
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ MAX_BYTES = 200 * 2**20
 
 _LONGEST_NAME = 255
 _NO_FILE = "Choose a file of prompts first."
+_GONE = "The server no longer has that file or its results. Choose the file again."
 
 
 @dataclass
@@ -29,9 +31,13 @@ class UploadSession:
     columns: list[str] = field(default_factory=list)
     table: Table | None = field(default=None, repr=False)
     batch: Batch | None = field(default=None, repr=False)
-    asked: object = None  # The form that began the batch. The same form goes on with it.
+    asked: object = None  # The file and form that began the batch. The same ones go on with it.
     model: str | None = None
     used: float = field(default_factory=monotonic)
+
+    @property
+    def digest(self) -> tuple[str, str]:
+        return self.name, hashlib.sha256(self.content).hexdigest()
 
     def open(self, upload: object) -> None:
         """Take what the page's script sends: a name, a size and, unless too large, the bytes."""
@@ -80,9 +86,7 @@ class UploadSessions:
         with self._lock:
             self._drop_old()
             if not isinstance(token, str) or token not in self._sessions:
-                raise InputError(
-                    "The server no longer has that file. Choose it again." if token else _NO_FILE
-                )
+                raise InputError(_GONE if token else _NO_FILE, "token")
             self._sessions[token].used = monotonic()
             return self._sessions[token]
 

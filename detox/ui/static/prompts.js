@@ -1,6 +1,6 @@
 // The Your prompts tab: see prompts/tab.py.
 
-import { fieldsOf, find, within } from "./dom.js";
+import { fieldsOf, find, findAll, within } from "./dom.js";
 import { recall, remember } from "./memory.js";
 import { Problem, showProblem } from "./problems.js";
 import { downloadEncoded } from "./saving.js";
@@ -44,10 +44,19 @@ export function mount(element) {
     try {
       await action();
     } catch (error) {
+      if (error instanceof Problem && error.field === "token") forgetTheFile();
       const field = showProblem(form, error);
       field?.closest("details")?.setAttribute("open", "");
       field?.focus();
     }
+  }
+
+  /** The server has restarted, or the hour is up. What is shown can no longer be continued. */
+  function forgetTheFile() {
+    keep({ token: null, isRunning: false });
+    drawFile({ file: "", column: "", columns: [] });
+    status.hidden = question.hidden = true;
+    for (const button of findAll(results, "[data-format]")) button.remove();
   }
 
   /** @param {View} view */
@@ -139,10 +148,7 @@ export function mount(element) {
   async function restore() {
     const wasRunning = state.isRunning;
     state.isRunning = false;
-    const view = await ask("batch/view", { token: state.token }).catch((error) => {
-      if (error instanceof Problem) keep({ token: null });
-      throw error;
-    });
+    const view = await ask("batch/view", { token: state.token });
     draw(view);
     if (wasRunning && !view.finished) await run();
   }
@@ -165,7 +171,7 @@ export function mount(element) {
   });
 
   for (const [name, value] of Object.entries(state.form ?? {})) {
-    Object.assign(fields[name], { [name === "chat" ? "checked" : "value"]: value });
+    Object.assign(fields[name] ?? {}, { [name === "chat" ? "checked" : "value"]: value });
   }
   if (state.token) reporting(restore);
 }
