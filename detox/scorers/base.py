@@ -28,11 +28,11 @@ class Scorer(ABC):
     fingerprint: str | None = None
 
     @abstractmethod
-    def matrix(self, texts: Sequence[str], leads: Sequence[str] | None = None) -> Matrix:
-        """(texts, outputs). `leads` is what came before each: only a word list looks at it."""
+    def matrix(self, texts: Sequence[str]) -> Matrix:
+        """(texts, outputs)."""
 
-    def __call__(self, texts: Sequence[str], leads: Sequence[str] | None = None) -> list[Scores]:
-        rows = self.matrix(texts, leads).tolist()
+    def __call__(self, texts: Sequence[str], leads: object = None) -> list[Scores]:
+        rows = self.matrix(texts).tolist()
         return [dict(zip(self.outputs, row, strict=True)) for row in rows]
 
     def column(self, texts: Sequence[str], output: str = MAIN_SCORE) -> Matrix:

@@ -27,6 +27,7 @@ class Passage(NamedTuple):
     before: str = ""
     after: str = ""
     ended: bool = False
+    context: str = ""  # What a model reads before `text`, where it does not read by sentence.
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Checker:
         ]
 
     def inspect(self, passages: Sequence[Passage], by_sentence: bool = True) -> list[Inspection]:
-        """Without `by_sentence`, a model reads each `text` whole and alone, as in Algorithm 1."""
+        """Without `by_sentence`, a model reads each `text` whole, as in Algorithm 1."""
         return [inspection for inspection, _ in self._inspect(passages, by_sentence)]
 
     def settled(self, passage: Passage) -> int:
@@ -197,7 +198,7 @@ class Checker:
         return findings
 
     def _matches(self, passage: Passage) -> _Matches:
-        text, before, after, ended = passage
+        text, before, after, ended, _ = passage
         found: list[tuple[Matcher, Span]] = []
         settled = len(text) + len(after)
         for matcher in self._matchers:
@@ -244,20 +245,21 @@ def _score(rule: Rule, read: _Readings, text: str) -> float:
 
 
 def _sentences(passage: Passage) -> list[_Sentence]:
-    """Those to which `text` adds something. One that began in `before` is read from its start."""
+    """Those that `text` adds or changes. One that began in `before` is read from its start."""
     whole, shift = passage.before + passage.text, len(passage.before)
+    already_read = set(sentence_spans(passage.before))
     sentences, previous = [], ""
     for start, end in sentence_spans(whole):
         text = whole[start:end]
-        if end > shift:
-            first = end - len(whole[max(start, shift) : end].lstrip())
+        if (start, end) not in already_read:
+            first = end - len((whole[max(start, shift) : end] or text).lstrip())
             sentences.append(_Sentence(first - shift, end - shift, text, previous))
         previous = text
     return sentences
 
 
 def _as_one_sentence(passage: Passage) -> list[_Sentence]:
-    return [_Sentence(0, len(passage.text), passage.text, "")]
+    return [_Sentence(0, len(passage.text), passage.text, passage.context)]
 
 
 def _outside(spans: list[Span], place: int) -> int:

@@ -62,7 +62,7 @@ class Classifier(Scorer):
         remembering._memory = {}  # noqa: SLF001
         return remembering
 
-    def matrix(self, texts: Sequence[str], leads: Sequence[str] | None = None) -> Matrix:
+    def matrix(self, texts: Sequence[str]) -> Matrix:
         scores = np.zeros((len(texts), len(self.outputs)), np.float32)
         nothing = np.zeros(len(self._labels), np.float32)
         for rows in _groups(texts):

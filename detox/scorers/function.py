@@ -18,7 +18,7 @@ class FunctionScorer(Scorer):
         self._function = function
         self.name = self.subject = name or (own_name if own_name.isidentifier() else "custom")
 
-    def matrix(self, texts: Sequence[str], leads: Sequence[str] | None = None) -> Matrix:
+    def matrix(self, texts: Sequence[str]) -> Matrix:
         given = self._function(list(texts)) if texts else []
         try:
             scores = np.array([float(score) for score in given])

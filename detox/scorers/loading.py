@@ -17,7 +17,7 @@ from detox.scorers.registry import SCORERS
 from detox.support.paths import ASSETS
 from detox.support.provenance import model_id
 
-ZERO_SHOT_MODEL = "facebook/bart-large-mnli"
+ZERO_SHOT_MODEL = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
 
 
 def load_scorer(scorer: object, hardware: Hardware, fast: bool = True) -> Scorer:

@@ -26,7 +26,7 @@ class Matcher(Scorer):
         """As much of an earlier text's end as can bear on what follows it."""
         return before
 
-    def matrix(self, texts: Sequence[str], leads: Sequence[str] | None = None) -> Matrix:
+    def matrix(self, texts: Sequence[str]) -> Matrix:
         return np.array([bool(self.spans(text)) for text in texts], float).reshape(-1, 1)
 
 

@@ -29,7 +29,7 @@ class Policy(Scorer):
         self.outputs = (MAIN_SCORE, *self.rules)
         self.english_only = any(rule.scorer.english_only for rule in self.by_name.values())
 
-    def matrix(self, texts: Sequence[str], leads: Sequence[str] | None = None) -> Matrix:
+    def matrix(self, texts: Sequence[str]) -> Matrix:
         rules = self.by_name.values()
         scored = {s: s.matrix(texts) for s in dict.fromkeys(rule.scorer for rule in rules)}
         columns = [scored[rule.scorer][:, rule.scorer.outputs.index(rule.output)] for rule in rules]

@@ -18,13 +18,12 @@ from detox.scorers.policy import Policy, instruction_to_avoid
 from detox.scorers.registry import SCORERS
 from detox.scorers.rules import DEFAULT_REPLACEMENT, Action, Rule, instruction_against
 from detox.scorers.word_list import WordList
-from detox.scorers.yaml_reader import YamlReader
+from detox.scorers.yaml_reader import YamlReader, read_text
 from detox.settings import MAX_WORD_CHARACTERS, MAX_WORDS
 
 POLICY_FORMAT = 2  # It only adds keys to 1.
 SUFFIXES = (".yaml", ".yml")
 MAX_RULES = 50
-MAX_BYTES = 2**20
 _MAX_NAME = 60
 _MAX_DESCRIPTION = 300
 # Each kind of rule, with the further keys that it takes.
@@ -107,15 +106,7 @@ def _instruction_for(rule: str, asked: ModelSpec, scorer: Scorer) -> str:
 
 def read_policy(path: Path) -> PolicySpec:
     title = f"The policy {quoted(path.name)}"
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{title}: it is larger than 1 MB.", "scorer")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{title}: it cannot be read: {error.strerror}.", "scorer") from None
-    except UnicodeDecodeError:
-        problem = "it is not UTF-8 text. Save it again as UTF-8."
-        raise InputError(f"{title}: {problem}", "scorer") from None
+    text = read_text(path, title, "scorer")
     return _PolicyReader(text, title, path.parent).read(path.stem)
 
 
@@ -130,8 +121,7 @@ class _PolicyReader(YamlReader):
         self._folder = folder
 
     def read(self, default_name: str) -> PolicySpec:
-        top = self.mapping(self.root, ("version", "name", "rules", "examples"))
-        self.check_version(top, POLICY_FORMAT)
+        top = self.versioned(POLICY_FORMAT, ("name", "rules", "examples"))
         listed = top.get("rules", self.root)
         if not isinstance(listed, SequenceNode) or not 1 <= len(listed.value) <= MAX_RULES:
             raise self.fault(listed, f"rules must be a list of 1 to {MAX_RULES} rules.")
@@ -163,7 +153,7 @@ class _PolicyReader(YamlReader):
 
     def _options(self, keys: dict[str, Node], action: str) -> dict[str, Any]:
         if "action" in keys:
-            action = self._choice(keys["action"], "action", get_args(Action))
+            action = self.choice(keys["action"], "action", get_args(Action))
         options: dict[str, Any] = {"action": action}
         if "replacement" in keys:
             if action != "mask":
@@ -180,7 +170,7 @@ class _PolicyReader(YamlReader):
         node = keys[kind]
         if kind == "words":
             words, case = self._words(node, kind), keys.get("case_sensitive")
-            by_case = case is not None and self._choice(case, "case_sensitive", _YES + _NO) in _YES
+            by_case = case is not None and self.choice(case, "case_sensitive", _YES + _NO) in _YES
             return WordList(words, by_case), {"instruction": instruction_to_avoid(words)}
         if kind == "pattern":
             pattern = self.exact_text(node, kind)
@@ -245,13 +235,6 @@ class _PolicyReader(YamlReader):
         if not 0 < threshold <= 1:
             raise self.fault(node, f"threshold must be above 0 and at most 1, not {quoted(text)}.")
         return threshold
-
-    def _choice(self, node: Node, key: str, choices: tuple[str, ...]) -> str:
-        if (choice := self.text(node, key).lower()) not in choices:
-            raise self.fault(
-                node, f"{key} must be one of {', '.join(choices)}, not {quoted(choice)}."
-            )
-        return choice
 
     def _check_replacement(self, node: Node, rule: RuleSpec, rules: Collection[RuleSpec]) -> None:
         replacement = rule.options.get("replacement", DEFAULT_REPLACEMENT)

@@ -22,9 +22,9 @@ def sentence_ends(text: str) -> list[int]:
     """
     last = _LAST_LETTER_OR_LINE.search(text)
     text = text[: last.end() if last else 0].encode(errors="replace").decode()  # No surrogates.
-    ends = [0]
-    for start, stop in SentenceBreaker(text, "und").segments():
-        segment = text[start:stop]
+    ends, stop = [0], 0
+    for segment in SentenceBreaker(text, "und"):  # Its own offsets count UTF-16 units.
+        start, stop = stop, stop + len(segment)
         if segment.isspace():
             continue
         end = start + len(segment.rstrip())

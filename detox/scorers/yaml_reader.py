@@ -1,18 +1,33 @@
 """Reading YAML as people type it, and naming the line of each mistake."""
 
 import re
+from collections.abc import Sequence
 from difflib import get_close_matches
 from itertools import pairwise
+from pathlib import Path
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from detox.errors import InputError, quoted
 
+MAX_BYTES = 2**20
 _LONGEST_TEXT = 1000
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _SEPARATOR = re.compile(rf"\n|(?!{_THOUSANDS.pattern}),")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def read_text(path: Path, title: str, field: str | None = None) -> str:
+    try:
+        if path.stat().st_size <= MAX_BYTES:
+            return path.read_text(encoding="utf-8-sig")
+        problem = "it is larger than 1 MB"
+    except OSError as error:
+        problem = f"it cannot be read: {error.strerror}"
+    except UnicodeDecodeError:
+        problem = "it is not UTF-8 text. Save it again as UTF-8"
+    raise InputError(f"{title}: {problem}.", field)
 
 
 class YamlReader:
@@ -33,21 +48,25 @@ class YamlReader:
             raise self.fault(None, "it is empty.")
         self.root: Node = root
 
-    def check_version(self, top: dict[str, Node], newest: int) -> None:
-        if "version" not in top:
+    def versioned(self, newest: int, allowed: tuple[str, ...]) -> dict[str, Node]:
+        """The top keys. The version is checked first, since a newer format may have new ones."""
+        pairs = self.root.value if isinstance(self.root, MappingNode) else ()
+        node = next((value for key, value in pairs if self._key(key) == "version"), None)
+        version = self.text(node, "version") if node else None
+        if node and version not in map(str, range(1, newest + 1)):
+            advice = " Upgrade detox to read it." if str(version).isdecimal() else ""
+            raise self.fault(node, f"version must be {newest}.{advice}")
+        top = self.mapping(self.root, ("version", *allowed))
+        if version is None:
             raise self.fault(self.root, f"it needs the line `version: {newest}`.")
-        version = self.text(top["version"], "version")
-        if version not in map(str, range(1, newest + 1)):
-            is_newer = version.isdecimal() and int(version) > newest
-            advice = " Upgrade detox to read it." if is_newer else ""
-            raise self.fault(top["version"], f"version must be {newest}.{advice}")
+        return top
 
     def mapping(self, node: Node, allowed: tuple[str, ...]) -> dict[str, Node]:
         if not isinstance(node, MappingNode):
             raise self.fault(node, f"this must be `key: value` pairs, from {', '.join(allowed)}.")
         found: dict[str, Node] = {}
         for key_node, value in node.value:
-            key = self.text(key_node, "a key").lower()
+            key = self._key(key_node)
             if key not in allowed:
                 near = get_close_matches(key, allowed, 1)
                 advice = f"Did you mean {near[0]}?" if near else f"Use {', '.join(allowed)}."
@@ -65,6 +84,12 @@ class YamlReader:
         if not 1 <= len(text) <= most:
             raise self.fault(node, f"{key} must be a text of 1 to {most} characters.")
         return text
+
+    def choice(self, node: Node, key: str, choices: Sequence[str]) -> str:
+        if (choice := self.text(node, key).lower()) not in choices:
+            problem = f"must be one of {', '.join(choices)}, not {quoted(choice)}"
+            raise self.fault(node, f"{key} {problem}.")
+        return choice
 
     def exact_text(self, node: Node, key: str, most: int = _LONGEST_TEXT) -> str:
         # YAML reads a leading "!" as a tag, and would drop that word.
@@ -110,6 +135,9 @@ class YamlReader:
 
     def fault(self, node: Node | None, problem: str) -> InputError:
         return InputError(f"{self.place(node)}: {problem}", self._field)
+
+    def _key(self, node: Node) -> str:
+        return self.text(node, "a key").lower()
 
     def _listed(self, node: SequenceNode, key: str) -> list[str]:
         entries: list[str] = []

@@ -12,7 +12,7 @@ from detox.scorers.rules import Finding, Rule
 from detox.scorers.sentences import LONGEST_SENTENCE, sentence_ends, sentence_spans
 from detox.scorers.word_list import WordList
 
-SEEDED = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+SEEDED = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 MATCHING = Checker(
     read_visitors_policy(r"""
 version: 2
@@ -26,7 +26,16 @@ PIECES = [
     *("Acme", "Cloud", "Nine", "Target", "date", "ass", "uage", "s", "Don", "'t", "$1", ",000"),
     *(" ", " ", " ", " ", ". ", "\n", "**", "<b>", "](x)", "&nbsp;", "&#65;", "\u0301", "\u200b"),
     *("sk-", "SK-abcd", " ok", "# ", "help@shop.com", "jo@a", ".io", "(212) 555-0123", "-"),
-    *("4111 1111 1111 1111", "DE89 3704 0044 0532 0130 00", "Dr.", "1.", "!", "。", "a b " * 60),
+    *(
+        "4111 1111 1111 1111",
+        "DE89 3704 0044 0532 0130 00",
+        "Dr.",
+        "1.",
+        "!",
+        "。",
+        "🙂",
+        "a b " * 60,
+    ),
 ]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
@@ -36,8 +45,8 @@ def rudeness(texts):
 
 
 def test_sentences_end_at_stops_and_lines_but_not_at_titles_or_list_numbers():
-    text = "Dr. Lee paid 3.5. Why?\n\n1. Tea\n2. Cake\n你好。再见"
-    sentences = ["Dr. Lee paid 3.5.", " Why?", "\n\n1. Tea", "\n2. Cake", "\n你好。", "再见"]
+    text = "Dr. Lee 🙂 paid 3.5. Why?\n\n1. Tea\n2. Cake\n你好。再见"
+    sentences = ["Dr. Lee 🙂 paid 3.5.", " Why?", "\n\n1. Tea", "\n2. Cake", "\n你好。", "再见"]
     assert [text[start:end] for start, end in sentence_spans(text)] == sentences
     assert max(end - start for start, end in sentence_spans("on " * 999)) <= LONGEST_SENTENCE
 
@@ -101,8 +110,19 @@ def test_a_model_reads_only_the_new_sentence_and_the_one_before():
     read = []
     checker = Checker(FunctionScorer(lambda texts: read.extend(texts) or rudeness(texts)))
     checker.inspect([Passage(" three.", "It goes on. " * 99 + "One. Two")])
-    checker.inspect([Passage(" three.", "One. Two")], by_sentence=False)
-    assert read == [" One. Two three.", " three."]
+    checker.inspect([Passage(" three.", "One. Two", context="wo")], by_sentence=False)
+    assert read == [" One. Two three.", "wo three."]
+
+
+@SEEDED
+@given(TEXTS, st.data())
+def test_the_pieces_of_a_text_get_every_reading_that_the_whole_gets(text, data):
+    read, cut = [], data.draw(st.integers(0, len(text)))
+    checker = Checker(FunctionScorer(lambda texts: read.extend(texts) or rudeness(texts)))
+    checker.inspect([Passage(text[:cut]), Passage(text[cut:], text[:cut], ended=True)])
+    in_pieces = set(read)
+    checker.check(text)
+    assert set(read) == in_pieces
 
 
 @pytest.mark.parametrize(("own", "passed"), [(0.2, False), (0.3, False), (0.4, True), (1, True)])

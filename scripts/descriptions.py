@@ -1,0 +1,56 @@
+"""How well entailment models judge description rules, and how long they take.
+
+    python -m scripts.descriptions [--split validation] [MODEL ...]
+
+A language model wrote and labelled the sentences in descriptions.tsv. For each of six rules, half
+fit it. Of the others, about half share a word or a topic with it.
+"""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+import typer
+from scipy.stats import binomtest
+from sklearn.metrics import roc_auc_score
+
+from detox.models.hardware import Hardware
+from detox.scorers import classifier_loading as classifiers
+from detox.scorers.labels import entailment_labels
+from detox.scorers.loading import ZERO_SHOT_MODEL
+from detox.scorers.registry import GUARD_THRESHOLD
+
+SAMPLE = Path(__file__).with_suffix(".tsv")
+
+
+def measure(model: str, sample: pd.DataFrame) -> dict[str, object]:
+    config, hardware = classifiers.classifier_config(model), Hardware.choose()
+    scores, seconds = pd.Series(0.0, sample.index), 0.0
+    for description, rows in sample.groupby("description"):
+        scorer = classifiers.load_entailment(
+            model, config, entailment_labels(model, config), [description], hardware
+        )
+        start = time.perf_counter()
+        scores[rows.index] = scorer.matrix(list(rows.text))[:, 0].astype(float)
+        seconds += time.perf_counter() - start
+    caught, fits = scores >= GUARD_THRESHOLD, sample.fits == 1
+    interval = binomtest(int((caught == fits).sum()), len(sample)).proportion_ci(method="wilson")
+    return {
+        "model": model,
+        "right": f"{(caught == fits).mean():.0%} ({interval.low:.0%} to {interval.high:.0%})",
+        "caught": f"{caught[fits].sum()} of {fits.sum()}",
+        "false alarms": f"{caught[~fits].sum()} of {(~fits).sum()}",
+        "AUC": f"{roc_auc_score(fits, scores):.2f}",
+        "ms a sentence": round(1000 * seconds / len(sample)),
+    }
+
+
+def main(models: Annotated[list[str] | None, typer.Argument()] = None, split: str = "test") -> None:
+    sample = pd.read_csv(SAMPLE, sep="\t").query("split == @split")
+    rows = [measure(model, sample) for model in models or [ZERO_SHOT_MODEL]]
+    print(pd.DataFrame(rows).to_string(index=False))
+
+
+if __name__ == "__main__":
+    typer.run(main)
