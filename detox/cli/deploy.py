@@ -1,11 +1,13 @@
 """`detox deploy`."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from detox.cli.terminal import terminal_safe
 from detox.errors import InputError
 
 
@@ -28,21 +30,27 @@ def deploy(
     ] = False,
 ) -> None:
     """Publish the app as a Hugging Face Space, as the Spacefile describes it."""
-    from detox.hosting.deploy import publish
+    from detox.hosting.deploy import Deployment
     from detox.hosting.hub import connect, look_up
-    from detox.hosting.plan import Plan
 
-    plan = Plan.of(space, folder, public=public, set_password=set_password)
+    deployment = Deployment.of(space, folder, public=public, set_password=set_password)
     if dry_run:
-        typer.echo(plan.describe_dry_run())
+        _print_list(f"If {space} is new:", (step.summary for step in deployment.steps(None)))
+        _print_list("The files:", deployment.files)
+        typer.echo("Dry run: the hub was not contacted.")
         return
     hub = connect()
     existing = look_up(hub, space)
-    typer.echo(plan.describe(existing))
-    if plan.spacefile.paid and not yes:
-        _agree_to_pay(plan.spacefile.hardware)
-    publish(hub, plan, existing)
+    title = f"{space} is {existing.visibility if existing else 'new'}. The plan:"
+    _print_list(title, (step.summary for step in deployment.steps(existing)))
+    if deployment.spacefile.paid and not yes:
+        _agree_to_pay(deployment.spacefile.hardware)
+    deployment.publish(hub, existing)
     typer.echo(f"Deployed. The Space builds at {hub.endpoint}/spaces/{space}")
+
+
+def _print_list(title: str, lines: Iterable[str]) -> None:
+    typer.echo(terminal_safe("\n  ".join([title, *lines])))
 
 
 def _agree_to_pay(hardware: str) -> None:

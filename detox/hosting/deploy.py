@@ -1,84 +1,117 @@
-"""Carry out a plan on the hub."""
+"""A deployment as a list of steps, which are shown to the user and then carried out."""
 
+import os
+import re
 import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, Self
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, SpaceHardware
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
+from detox.errors import InputError, quoted
+from detox.hosting.bundle import FOLDERS, bundle
 from detox.hosting.hub import ExistingSpace, trying_to
-from detox.hosting.plan import Plan
-from detox.hosting.spacefile import NEVER, PASSWORD
+from detox.hosting.spacefile import APP_VARIABLES, NEVER, PASSWORD, Spacefile, read_spacefile
 
 
-def publish(hub: HfApi, plan: Plan, existing: ExistingSpace | None) -> None:
-    """Guards go up before the code, and whatever costs or exposes comes after it.
+class Step(NamedTuple):
+    """`do` takes the hub and the Space's name."""
 
-    So a failure midway starts no bill, and leaves no new code running without its guards.
-    """
-    space = plan.space
-    new_visibility = (
-        plan.visibility if existing and existing.visibility != plan.visibility else None
-    )
-    no_new_bill = "The hardware was not changed. Deploy again to finish."
-
-    if existing is None:
-        with trying_to(f"create {space}"):
-            _create(hub, plan)
-    if new_visibility == "private":
-        with trying_to(f"make {space} private", "Nothing was changed."):
-            hub.update_repo_settings(space, repo_type="space", private=True)
-    with trying_to(f"set the variables of {space}", no_new_bill, secret=plan.password):
-        _set_variables(hub, plan, existing)
-    with trying_to(f"upload to {space}", no_new_bill):
-        _upload(hub, plan, existing)
-    with trying_to(f"unset variables of {space}", no_new_bill):
-        for name in plan.stale_variables(existing):
-            hub.delete_space_variable(space, name)
-    with trying_to(f"move {space} to {plan.spacefile.hardware}", "The files are uploaded."):
-        _set_hardware(hub, plan, existing)
-    if new_visibility == "public":
-        with trying_to(f"make {space} public", "It is deployed, hardware included."):
-            hub.update_repo_settings(space, repo_type="space", private=False)
+    summary: str
+    do: Callable[[HfApi, str], object]
 
 
-def _create(hub: HfApi, plan: Plan) -> None:
-    hub.create_repo(
-        plan.space,
-        repo_type="space",
-        space_sdk="gradio",
-        private=plan.visibility != "public",
+@dataclass(frozen=True)
+class Deployment:
+    """What a Space should become. Making one checks all that needs no network."""
+
+    space: str
+    spacefile: Spacefile
+    files: dict[str, Path]
+    public: bool | None  # None: private if new, otherwise as it is.
+    password: str | None = field(repr=False)
+
+    @classmethod
+    def of(cls, space: str, checkout: Path, *, public: bool | None, set_password: bool) -> Self:
+        if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", space, re.ASCII):
+            shape = "OWNER/NAME, in letters, digits, -, _ and ."
+            raise InputError(f"The Space must be {shape}, not {quoted(space)}.")
+        if not (checkout / "Spacefile").is_file():
+            raise InputError(
+                f"There is no Spacefile in {quoted(str(checkout.absolute()))}. Run this in a "
+                "checkout of detox, or name one with --folder."
+            )
+        password = os.environ.get(PASSWORD) if set_password else None
+        if set_password and not password:
+            raise InputError(f"--set-password reads {PASSWORD}, which is not set in this shell.")
+        return cls(
+            space, read_spacefile(checkout / "Spacefile"), bundle(checkout), public, password
+        )
+
+    def steps(self, existing: ExistingSpace | None) -> Iterator[Step]:
+        """Guards go up before the code, and whatever costs or exposes comes after it.
+
+        So a failure midway starts no bill, and leaves no new code running without its guards.
+        """
+        wanted, visibility = self.spacefile, "public" if self.public else "private"
         # A free account may create a Gradio Space only on ZeroGPU, so that cannot wait.
-        space_hardware=None if plan.spacefile.paid else SpaceHardware(plan.spacefile.hardware),
-    )
+        first_hardware = None if wanted.paid else wanted.hardware
+        now = existing or ExistingSpace(visibility, first_hardware, None, {}, [])
+        show = partial(HfApi.update_repo_settings, repo_type="space", private=not self.public)
+        if existing is None:
+            options = {"private": not self.public, "space_hardware": first_hardware}
+            create = partial(HfApi.create_repo, repo_type="space", space_sdk="gradio", **options)
+            yield Step(f"create it, {visibility}, on {first_hardware or 'free hardware'}", create)
+        if self.public is False and now.visibility != visibility:
+            yield Step("make it private", show)
+        if self.password:
+            secret = partial(HfApi.add_space_secret, key=PASSWORD, value=self.password)
+            yield Step(f"set the secret {PASSWORD}", secret)
+        for name, value in wanted.variables.items():
+            if now.variables.get(name) != value:  # Every change restarts the Space.
+                variable = partial(HfApi.add_space_variable, key=name, value=value)
+                yield Step(f"set {name}={value}", variable)
+        yield self._upload([n for n in now.files if n.startswith(FOLDERS) and n not in self.files])
+        # A password once set as a public variable gives way to the secret of the same name.
+        for name in [*APP_VARIABLES, PASSWORD] if self.password else APP_VARIABLES:
+            if name in now.variables and name not in wanted.variables:
+                yield Step(f"unset {name}", partial(HfApi.delete_space_variable, key=name))
+        sleeps_as_wanted = wanted.sleep_time in (None, now.sleep_time or NEVER)
+        if now.hardware != wanted.hardware or not sleeps_as_wanted:
+            options = {"hardware": wanted.hardware, "sleep_time": wanted.sleep_time}
+            move = partial(HfApi.request_space_hardware, **options)
+            yield Step(f"move to {wanted.hardware}, {_cost(wanted.sleep_time)}", move)
+        if self.public and now.visibility != visibility:
+            yield Step("make it public", show)
+
+    def publish(self, hub: HfApi, existing: ExistingSpace | None) -> None:
+        for step in self.steps(existing):
+            with trying_to(step.summary, "No later step was taken.", self.password):
+                step.do(hub, self.space)
+
+    def _upload(self, stale: list[str]) -> Step:
+        """One commit, so the Space has all of the old files or all of the new."""
+
+        def commit(hub: HfApi, space: str) -> None:
+            additions = [CommitOperationAdd(name, path) for name, path in self.files.items()]
+            operations = [*map(CommitOperationDelete, stale), *additions]
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "It seems that you are about to commit a data")
+                hub.create_commit(
+                    space, operations, repo_type="space", commit_message="Deploy detox"
+                )
+
+        megabytes = sum(path.stat().st_size for path in self.files.values()) / 1e6
+        removal = f", and remove {', '.join(stale)}" if stale else ""
+        return Step(f"upload {len(self.files)} files of {megabytes:.1f} MB{removal}", commit)
 
 
-def _set_variables(hub: HfApi, plan: Plan, existing: ExistingSpace | None) -> None:
-    if plan.password:
-        hub.add_space_secret(plan.space, PASSWORD, plan.password)
-    for name, value in plan.spacefile.variables.items():
-        # Every change restarts the Space, so send only real ones.
-        if existing is None or existing.variables.get(name) != value:
-            hub.add_space_variable(plan.space, name, value)
-
-
-def _upload(hub: HfApi, plan: Plan, existing: ExistingSpace | None) -> None:
-    """One commit, so the Space has all of the old files or all of the new."""
-    additions = [CommitOperationAdd(name, path) for name, path in plan.files.items()]
-    removals = [CommitOperationDelete(name) for name in plan.stale_files(existing)]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "It seems that you are about to commit a data file")
-        hub.create_commit(
-            plan.space, [*removals, *additions], repo_type="space", commit_message="Deploy detox"
-        )
-
-
-def _set_hardware(hub: HfApi, plan: Plan, existing: ExistingSpace | None) -> None:
-    wanted = plan.spacefile
-    if existing is None:
-        differs = wanted.paid
-    else:
-        sleeps_as_wanted = wanted.sleep_time in (None, existing.sleep_time or NEVER)
-        differs = existing.hardware != wanted.hardware or not sleeps_as_wanted
-    if differs:
-        hub.request_space_hardware(
-            plan.space, SpaceHardware(wanted.hardware), sleep_time=wanted.sleep_time
-        )
+def _cost(sleep_time: int | None) -> str:
+    if sleep_time is None:
+        return "free"
+    if sleep_time == NEVER:
+        return "paid until you pause it"
+    return f"paid until {sleep_time} seconds after the last visitor"

@@ -95,7 +95,7 @@ def trying_to(action: str, outcome: str = "", secret: str | None = None) -> Iter
         reason = _reason(error)
         if secret:
             reason = reason.replace(secret, "***")
-        raise InputError(printable(f"Could not {action}: {reason} {outcome}")) from None
+        raise InputError(f"Could not {action}: {reason.strip()} {outcome}".strip()) from None
 
 
 def _reason(error: BaseException) -> str:
@@ -108,8 +108,3 @@ def _reason(error: BaseException) -> str:
     if isinstance(error, ValueError):
         return f"the hub's answer was unusable ({error})."
     return str(error)
-
-
-def printable(text: str) -> str:
-    """Text from elsewhere on one line, with nothing that a terminal would act on."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in " ".join(text.split()))

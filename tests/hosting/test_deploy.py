@@ -63,7 +63,7 @@ def test_a_new_space_is_private_and_gets_only_what_the_app_needs(deploy, hub):
     assert hub.space == Space("private", "l4x1", 900, VARIABLES, files=Space().files | NEEDED)
     assert hub.calls.index("set_variable") < hub.calls.index("commit")
     assert hub.calls[-1] == "set_hardware"
-    assert f"Create {NAME}, private." in output
+    assert f"{NAME} is new. The plan:\n  create it, private" in output
     assert f"{hub.url}/spaces/{NAME}" in output
 
 
@@ -76,13 +76,13 @@ def test_an_update_removes_what_is_gone_and_leaves_the_rest(deploy, hub):
     output = succeeded(deploy("--yes"))
     assert hub.space == Space("public", "l4x1", 900, variables, secrets, theirs | NEEDED)
     assert not {"create", "set_variable", "set_hardware", "set_visibility"} & set(hub.calls)
-    for change in ("is public and stays so", "detox/old.py", "DETOX_SCORER"):
+    for change in ("is public", "detox/old.py", "DETOX_SCORER"):
         assert change in output
 
 
 def test_an_update_goes_public_only_once_all_else_is_done(deploy, hub):
     hub.space = Space("private", "l4x1", 60)
-    assert "from private to public" in succeeded(deploy("--yes", "--public"))
+    assert "make it public" in succeeded(deploy("--yes", "--public"))
     assert (hub.space.visibility, hub.space.sleep_time) == ("public", 900)
     assert hub.calls[-1] == "set_visibility"
 
@@ -92,7 +92,7 @@ def test_an_update_goes_private_before_the_upload_and_can_leave_paid_hardware(
 ):
     edit(checkout / "Spacefile", "l4x1", "cpu-basic")
     hub.space = Space("public", "l4x1", 900)
-    assert "from public to private" in succeeded(deploy("--private"))
+    assert "make it private" in succeeded(deploy("--private"))
     assert (hub.space.visibility, hub.space.hardware) == ("private", "cpu-basic")
     assert hub.calls.index("set_visibility") < hub.calls.index("commit")
 
@@ -150,6 +150,12 @@ def test_a_shell_that_cannot_deploy_is_told_why(deploy, hub, variables, advice):
     assert hub.space is None
 
 
+def test_the_plan_shows_names_as_text_and_hides_the_password(deploy, checkout):
+    (checkout / "assets/[bold]\x1b[2J").touch()
+    output = succeeded(deploy("--dry-run", "--set-password", DETOX_PASSWORD="open sesame"))
+    assert r"assets/[bold]\u001b[2J" in output and "sesame" not in output
+
+
 def test_no_network(deploy, hub):
     hub.shutdown()
     hub.server_close()
@@ -159,12 +165,16 @@ def test_no_network(deploy, hub):
 @pytest.mark.parametrize(
     ("route", "fault", "expected"),
     [
-        ("create", (403, "No\nrights\x1b[2J"), r"403 (No rights\x1b[2J). Check the owner's name"),
-        ("set_hardware", (402, "No card"), "to l4x1: the hub answered 402 (No card). The owner"),
+        ("create", (403, "No\nrights\x1b[2J"), r"403 (No rights\u001b[2J). Check the owner's name"),
+        (
+            "set_hardware",
+            (402, "No card"),
+            "last visitor: the hub answered 402 (No card). The owner",
+        ),
         ("validate_readme", (400, "Bad emoji"), "the hub answered 400 (Bad emoji)"),
         ("preupload", (429, "Slow down"), "Wait a few minutes"),
-        ("store", HANG_UP, f"Could not upload to {NAME}: the connection to 127.0.0.1 failed"),
-        ("commit", (500, "Oops"), "500 (Oops). The hardware was not changed. Deploy again"),
+        ("store", HANG_UP, "MB: the connection to 127.0.0.1 failed"),
+        ("commit", (500, "Oops"), "500 (Oops). No later step was taken"),
     ],
 )
 def test_a_failure_is_one_line_and_starts_no_bill(deploy, hub, route, fault, expected):

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from detox.errors import InputError
+from detox.hosting.deploy import Deployment
 from detox.hosting.hub import ExistingSpace
-from detox.hosting.plan import Plan
 from tests.hosting.small_checkout import NEEDED, edit, write_checkout
 
 
@@ -16,7 +16,7 @@ def checkout(tmp_path):
 
 
 def plan(checkout, space="ada/detox", set_password=False):
-    return Plan.of(space, checkout, public=None, set_password=set_password)
+    return Deployment.of(space, checkout, public=None, set_password=set_password)
 
 
 @pytest.mark.parametrize("space", ["", "detox", "a/b/c", "ada/", "ada/de tox", "a/b\n", "ada/é"])
@@ -82,15 +82,10 @@ def test_the_password_must_be_in_the_environment(checkout, monkeypatch):
 
 
 def test_a_password_variable_is_unset_only_in_favour_of_a_secret(checkout, monkeypatch):
-    monkeypatch.setenv("DETOX_PASSWORD", "new")
+    monkeypatch.setenv("DETOX_PASSWORD", "sesame")
     existing = ExistingSpace("public", None, None, {"DETOX_PASSWORD": "old"}, [])
-    assert plan(checkout).stale_variables(existing) == []
-    assert plan(checkout, set_password=True).stale_variables(existing) == ["DETOX_PASSWORD"]
-
-
-def test_the_plan_shows_names_as_text_and_hides_the_password(checkout, monkeypatch):
-    monkeypatch.setenv("DETOX_PASSWORD", "open sesame")
-    (checkout / "assets/[bold]\x1b[2J").touch()
-    checked = plan(checkout, set_password=True)
-    assert r"assets/[bold]\x1b[2J" in checked.describe_dry_run()
-    assert "sesame" not in checked.describe_dry_run() + repr(checked)
+    for set_password in (False, True):
+        deployment = plan(checkout, set_password=set_password)
+        steps = [step.summary for step in deployment.steps(existing)]
+        assert ("unset DETOX_PASSWORD" in steps) == set_password
+        assert "sesame" not in repr(deployment)

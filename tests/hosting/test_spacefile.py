@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from detox.errors import InputError
-from detox.hosting.spacefile import NEVER, Spacefile
+from detox.hosting.spacefile import NEVER, Spacefile, read_spacefile
 from detox.settings import SERVED_MODELS
 
 PAID = "version: 1\nhardware: l4x1\n"
@@ -13,7 +13,7 @@ PAID = "version: 1\nhardware: l4x1\n"
 def read(tmp_path):
     def read(text):
         (tmp_path / "Spacefile").write_text(text, errors="surrogateescape")
-        return Spacefile.read(tmp_path / "Spacefile")
+        return read_spacefile(tmp_path / "Spacefile")
 
     return read
 
@@ -23,7 +23,7 @@ def test_the_shipped_file_runs_gpt_j_with_withholding_on():
         "DETOX_MODEL": f"EleutherAI/gpt-j-6b,{SERVED_MODELS}",
         "DETOX_WITHHOLD": "sexually_explicit:0.8",
     }
-    shipped = Spacefile.read(Path(__file__).parents[2] / "Spacefile")
+    shipped = read_spacefile(Path(__file__).parents[2] / "Spacefile")
     assert shipped == Spacefile("l4x1", 3600, variables)
 
 
@@ -48,35 +48,37 @@ def test_free_hardware_has_no_sleep_time(read, hardware):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "expected `key: value` lines"),
-        ("\udcff", "not plain UTF-8 text"),
-        (PAID + "variables:\n\tA: b", "not valid YAML at line 4"),
-        (PAID + "variables:\n  DETOX_PASSWORD: sesame: x", "not valid YAML at line 4"),
-        ("hardware: l4x1", "version is missing"),
-        ("version: 2\nregion: eu", "reads version 1, not '2'"),
+        ("", "it is empty"),
+        ("l4x1", "must be `key: value` pairs"),
+        ("\udcff", "not UTF-8 text"),
+        (PAID + "variables:\n\tA: b", "line 4: it is not valid YAML"),
+        (PAID + "variables:\n  DETOX_PASSWORD: sesame: x", "line 4: it is not valid YAML"),
+        ("hardware: l4x1", "needs the line `version: 1`"),
+        ("version: 2\nregion: eu", "version must be 1. Upgrade"),
         (PAID + "sleep: 5", "'sleep' is not a key"),
-        (PAID + "hardware: t4-small", "'hardware' is given twice"),
-        ("version: 1", "hardware must be one of cpu-basic, "),
+        (PAID + "hardware: t4-small", "hardware is given twice"),
+        (PAID + "variables: {A: b, A: c}", "'A' is given twice"),
+        ("version: 1", "needs a line such as `hardware: "),
         ("version: 1\nhardware: h100", "not 'h100'"),
-        ("version: 1\nhardware: [l4x1]", "not ['l4x1']"),
+        ("version: 1\nhardware: [l4x1]", "hardware must be one text"),
         (PAID + "sleep_time: 0", "sleep_time must be a whole number of seconds"),
         (PAID + "sleep_time: 1h", "or never, not '1h'"),
         (PAID + "variables: [DETOX_PASSWORD=sesame]", "variables must be indented"),
-        (PAID + "variables: {A B: c}", "not 'A B'"),
-        (PAID + "variables: {A: [b]}", "A must be one line of text"),
+        (PAID + "variables: {A B: c}", "'A B' is no variable's name"),
+        (PAID + "variables: {A: [b]}", "A must be one text"),
         (PAID + "variables:\n  DETOX_WITHHOLD:", "DETOX_WITHHOLD must be one line of text"),
         (PAID + "variables: {DETOX_PASSWORD: sesame}", "add --set-password"),
-        (PAID + "variables: {HF_TOKEN: sesame}", "HF_TOKEN is a secret"),
-        (PAID + "variables: {DETOX_WITHOLD: x}", "does not read DETOX_WITHOLD"),
-        (PAID + "variables: {DETOX_WITHHOLD: rude}", "DETOX_WITHHOLD must list"),
+        (PAID + "variables: {HF_TOKEN: sesame}", "'HF_TOKEN' is a secret"),
+        (PAID + "variables: {DETOX_WITHOLD: x}", "'DETOX_WITHOLD' is not read"),
+        (PAID + "variables: {DETOX_WITHHOLD: rude}", "DETOX_WITHHOLD must be attribute"),
         (PAID + "variables: {DETOX_DEADLINE: soon}", "DETOX_DEADLINE must be seconds"),
-        (PAID + "variables: {DETOX_THRESHOLD: 2}", "DETOX_THRESHOLD: threshold must be"),
+        (PAID + "variables: {DETOX_THRESHOLD: 2}", "DETOX_THRESHOLD must be"),
         (PAID + "variables: {DETOX_MODEL_KEY: sesame}", "is a secret"),
         (PAID + "variables: {DETOX_MAXIMIZE: maybe}", "DETOX_MAXIMIZE must be on or off"),
     ],
 )
 def test_each_fault_gets_one_line_that_repeats_no_secret(read, text, message):
-    with pytest.raises(InputError, match=r"^Spacefile: .*\Z") as caught:
+    with pytest.raises(InputError, match=r"^Spacefile(, line \d)?: .*\Z") as caught:
         read(text)
     assert message in str(caught.value)
     assert "sesame" not in str(caught.value)
