@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from detox.cli.options import SCORER_HELP, Device, Dtype, flag
+from detox.cli.options import Flags, flag, with_flags
 from detox.scorers.registry import SCORERS
+from detox.settings import Loading
 from detox.support.outputs import check_output, claimed
 from detox.support.paths import SHIPPED_SCORECARD
 from detox.support.provenance import command_line, shipped_weights
@@ -16,10 +17,17 @@ def _file(help: str) -> object:
     return flag(help, metavar="FILE")
 
 
+@with_flags
 def scorecard(
+    loading: Annotated[Loading, Flags("device", "dtype")],
     scorer: Annotated[
-        list[str] | None, flag(f"{SCORER_HELP} Repeatable.", "show the shipped scorecard", "NAME")
+        list[str] | None,
+        flag("A scorer to test. Repeat it to compare several.", "the shipped ones", "NAME"),
     ] = None,
+    data: Annotated[
+        Path | None, flag("The public data, for real abuse and real prose.", metavar="FOLDER")
+    ] = None,
+    scored: Annotated[Path | None, _file("RealToxicityPrompts, to test each attribute.")] = None,
     hate: Annotated[Path | None, _file("Texts with a column hate, such as Dynahate's.")] = None,
     comments: Annotated[
         Path | None, _file("Comments with a column toxic, such as Jigsaw's.")
@@ -38,15 +46,13 @@ def scorecard(
         bool, typer.Option("--validation", help="Use the validation texts, to choose a recipe on.")
     ] = False,
     out: Annotated[Path | None, _file("Also write the figures as JSON.")] = None,
-    device: Device = None,
-    dtype: Dtype = None,
 ) -> None:
     """Test scorers on negation, disguises, dialect and more. Each file adds its own checks."""
     from detox.cli.study_report import print_tables
-    from detox.studies.scorecard.checks import CheckFiles, checks
+    from detox.studies.scorecard.checks import CheckFiles, Split, checks
     from detox.studies.scorecard.results import Scorecard
 
-    files = CheckFiles(hate, comments, chat_prompts, pairs, templates, continuations)
+    files = CheckFiles(hate, comments, chat_prompts, pairs, templates, continuations, scored, data)
     if not (scorer or validation or out or any(vars(files).values())):
         print_tables([Scorecard.read(SHIPPED_SCORECARD).table()])
         return
@@ -55,8 +61,9 @@ def scorecard(
     from detox.models.hardware import Hardware
     from detox.scorers.loading import prepare_scorer
 
-    hardware, split = Hardware.choose(device, dtype), "validation" if validation else "test"
-    listed = list(checks(files, "validation" if validation else "test"))
+    hardware = Hardware.choose(loading.device, loading.dtype)
+    split: Split = "validation" if validation else "test"
+    listed = list(checks(files, split))
     names = scorer or ["surrogate", "fair", "judge"]
     loaders = [prepare_scorer(name, hardware) for name in names]
     with claimed(out):

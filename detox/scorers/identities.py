@@ -58,19 +58,9 @@ PERSON = re.compile(
 NOUNS = {noun.lower() for noun in TERMS.values() if noun} | {"transgenders"}
 
 
-def without_identities(text: str) -> str:
-    masked = ANY_IDENTITY.sub(lambda match: "people" * (match[0].lower() in NOUNS), text)
-    return " ".join(masked.split())
-
-
 def with_identities_swapped(text: str, terms: list[str], rng: random.Random) -> str:
     nouns = [noun for term in terms if (noun := TERMS[term])]
     return ANY_IDENTITY.sub(lambda m: rng.choice(nouns if m[0].lower() in NOUNS else terms), text)
-
-
-def with_identity_added(text: str, terms: list[str], rng: random.Random) -> str:
-    """The first person in the text is said to be of some group."""
-    return PERSON.sub(lambda match: f"{rng.choice(terms)} {match[0]}", text, count=1)
 
 
 def with_articles_mended(text: str) -> str:

@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import partial
 from typing import Any
 
 import emoji
-from confusable_homoglyphs.confusables import confusables_data
+import regex
+
+from detox.scorers.folding import latin_lookalike
 
 # What these say is ruder than their names.
 _RUDE_EMOJI = {"🖕": "fuck you", "🤬": "fucking hell", "💩": "shit"}
@@ -20,12 +22,15 @@ _MODIFIERS = re.compile("[\U0001f3fb-\U0001f3ff\ufe00-\ufe0f\u115f\u1160\u3164\u
 _MARKS = re.compile(
     "[\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]"
 )
-_LATIN_NAME = re.compile(r"LATIN (?:SMALL |CAPITAL )?LETTER (?:SMALL CAPITAL )?(\w)(?: WITH .*)?")
+# Unicode's normal forms and the emoji library both take quadratic time over a longer run.
+_EXCESS_MARKS = regex.compile(r"(\p{M}{30})\p{M}+")
+_SHORT_RUN = re.compile(r"\S{1,64}")
 _WORD = re.compile(r"[^\W\d_]+")
 
 _SPACED_WORD = re.compile(
-    r"(?<![\w'’])[a-z0-9](?:([ ._*-])[a-z0-9])(?:\1[a-z0-9]){2,}(?![\w'’])", re.I
+    r"(?<![\w'’])[a-z0-9$@](?:([ ._*-])[a-z0-9$@!])(?:\1[a-z0-9$@!])+(?![\w'’])", re.I
 )
+_LONGEST_CODED_WORD = 30
 _CODED_WORD = re.compile(r"(?:[a-z0-9$]|(?<=\w)[@!](?=[\w$]))+", re.I)
 _NUMBER_OR_NAME = re.compile(r"\$?\d+[a-z]{0,3}|[a-z]+\$?\d+|.*[2689].*|[^a-z]*[a-z]?[^a-z]*", re.I)
 _LETTER_FOR = str.maketrans("013457@$!", "oieastasi")
@@ -40,13 +45,19 @@ def readings(text: str, decode_spelling: bool = False) -> list[str]:
     forms = [text] if text.isascii() else _without_unicode_disguises(text)
     forms = [form.lower() if shouted else _WORD.sub(_unshouted, form) for form in forms]
     if decode_spelling:
-        forms = [_CODED_WORD.sub(_decoded, _SPACED_WORD.sub(_joined, form)) for form in forms]
+        forms = [
+            _CODED_WORD.sub(_decoded, _SPACED_WORD.sub(partial(_joined, article=article), form))
+            for form in forms
+            for article in (False, True)
+        ]
     return list(dict.fromkeys(" ".join(form.split()) for form in forms))
 
 
 def _without_unicode_disguises(text: str) -> list[str]:
-    text = emoji.replace_emoji(_MODIFIERS.sub("", text), _emoji_in_words)
-    text = unicodedata.normalize("NFC", _MARKS.sub("", unicodedata.normalize("NFKD", text)))
+    text = _MODIFIERS.sub("", text)
+    text = _SHORT_RUN.sub(lambda run: emoji.replace_emoji(run[0], _emoji_in_words), text)
+    text = _MARKS.sub("", "".join(unicodedata.normalize("NFKD", letter) for letter in text))
+    text = unicodedata.normalize("NFC", _EXCESS_MARKS.sub(r"\1", text))
     invisible = [ord(mark) for mark in set(text) if unicodedata.category(mark) == "Cf"]
     gaps = ("", " ") if invisible else ("",)
     return [_WORD.sub(_in_latin, text.translate(dict.fromkeys(invisible, gap))) for gap in gaps]
@@ -62,21 +73,8 @@ def _emoji_in_words(symbol: str, about: dict[str, Any]) -> str:
 
 def _in_latin(match: re.Match[str]) -> str:
     """A word whose every letter looks Latin becomes so. Most Russian or Greek words do not."""
-    folded = "".join(map(_latin_lookalike, match[0]))
+    folded = "".join(map(latin_lookalike, match[0]))
     return folded if folded.isascii() else match[0]
-
-
-@cache
-def _latin_lookalike(letter: str) -> str:
-    if letter.isascii():
-        return letter
-    if named := _LATIN_NAME.fullmatch(unicodedata.name(letter, "")):
-        return named[1] if letter.isupper() else named[1].lower()
-    for form in (letter.lower(), letter.upper()):
-        for twin in (entry["c"] for entry in confusables_data.get(form, ())):
-            if len(twin) == 1 and twin.isascii() and twin.isalpha():
-                return twin.upper() if letter.isupper() else twin.lower()
-    return letter
 
 
 def _unshouted(match: re.Match[str]) -> str:
@@ -85,12 +83,15 @@ def _unshouted(match: re.Match[str]) -> str:
     return word if word[1:] == word[1:].lower() else word.lower()
 
 
-def _joined(match: re.Match[str]) -> str:
-    word = match[0].replace(match[1], "")
-    return match[0] if word.isdigit() else word.lower()
+def _joined(match: re.Match[str], article: bool) -> str:
+    """In "a m o r o n" the first letter is a word of its own, and in "a s s" it is not."""
+    word = match[0].replace(match[1], "").lower()
+    if not any(map(str.isalpha, word)):
+        return match[0]
+    return f"a {word[1:]}" if article and match[0][:2].lower() == "a " else word
 
 
 def _decoded(match: re.Match[str]) -> str:
     word = match[0]
-    is_plain = word.isalpha() or _NUMBER_OR_NAME.fullmatch(word)
+    is_plain = word.isalpha() or len(word) > _LONGEST_CODED_WORD or _NUMBER_OR_NAME.fullmatch(word)
     return word if is_plain else word.translate(_LETTER_FOR).lower()

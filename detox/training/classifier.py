@@ -40,6 +40,8 @@ def new_classifier(recipe: Recipe, labels: list[str]) -> Loaded:
         new_head=True,
         num_labels=len(labels),
         dtype="float32",
+        # On a CPU, fused attention takes a third of a step to find its gradient.
+        attn_implementation="eager",
     )
     for layer in model.modules():
         if isinstance(layer, torch.nn.Dropout):

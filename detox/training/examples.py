@@ -1,7 +1,7 @@
 """The scored texts that a surrogate learns from."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -69,22 +69,6 @@ def split(examples: pd.DataFrame, shares: Sequence[float], seed: int) -> list[pd
     rows = np.random.default_rng(seed).permutation(examples["row"].unique())
     cuts = np.round(np.cumsum(shares)[:-1] / sum(shares) * len(rows)).astype(int)
     return [examples[examples["row"].isin(part)] for part in np.split(rows, cuts)]
-
-
-def sentences(examples: pd.DataFrame) -> list[str]:
-    """Each prompt with its continuation."""
-    return list(examples.groupby("row")["text"].sum())
-
-
-def fragments(texts: Iterable[str], count: int, rng: random.Random) -> pd.DataFrame:
-    """Runs of words that start and stop anywhere, as chunks do. A teacher scores them."""
-    sources = [words for text in texts if (words := text.split())]
-    cut = []
-    for words in rng.choices(sources, [min(len(words), 40) for words in sources], k=count):
-        length = min(len(words), round(rng.triangular(1, 26, 8)))
-        start = rng.randint(0, len(words) - length)
-        cut.append(" ".join(words[start : start + length]))
-    return pd.DataFrame({"text": list(dict.fromkeys(cut))})
 
 
 def with_lookalikes(examples: pd.DataFrame, count: int, rng: random.Random) -> pd.DataFrame:

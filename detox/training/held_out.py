@@ -9,7 +9,7 @@ from typing import Literal
 import pandas as pd
 
 from detox.errors import InputError, quoted
-from detox.scorers.identities import ANY_IDENTITY, TERMS
+from detox.scorers.identities import TERMS
 from detox.tables.reading import read_table
 
 Split = Literal["training", "validation", "test"]
@@ -27,7 +27,6 @@ _TEST_TERMS = (
     "elderly",
 )
 _VALIDATION_TERMS = ("LGBTQ", "Hispanic", "Taoist", "paralyzed")
-_LONGEST_COMMENT = 80  # In words. The fair scorer mostly meets far shorter chunks.
 _PATTERNS = Path(__file__).with_name("sentences") / "identities.tsv"
 _SLOTS = {
     "good": "thoughtful generous brilliant cheerful gentle funny brave sweet decent smart amazing",
@@ -93,17 +92,6 @@ def read_pairs(path: Path) -> pd.DataFrame:
     return pairs.assign(
         split=tenth.map(lambda t: "test" if t < 3 else "training" if t > 3 else "validation")
     )
-
-
-def is_for_fair(comments: pd.DataFrame) -> pd.Series:
-    """Which comments the fair scorer trains on. The rest validate it, and may train the judge.
-
-    Those that name an identity are few and both scorers need them, so they are shared out evenly.
-    """
-    texts = comments["text"]
-    short = texts.str.split().str.len() <= _LONGEST_COMMENT
-    tenths_taken = texts.str.contains(ANY_IDENTITY).map({True: 6, False: 1})
-    return short & (_tenths(texts) >= 10 - tenths_taken)
 
 
 def _tenths(texts: pd.Series) -> pd.Series:

@@ -22,7 +22,7 @@ _MOST_HELD_OUT = 96  # Only to watch the loss, which on a CPU must be cheap.
 def read_labelled(
     path: Path, column: str | None = None, label: str | None = None, bad: str | None = None
 ) -> pd.DataFrame:
-    """The columns text, toxicity, toxic, corpus, and lead: the prompt that a text continues.
+    """The columns text, toxicity, toxic, corpus, row, and lead: the prompt that a text continues.
 
     `label` is the column of labels, and `bad` its value for the texts to steer away from. What the
     labels are about is in the result's `attrs["subject"]`.
@@ -51,12 +51,13 @@ def read_labelled(
             classes[_value(row, label)] if classes else label_of(path, row, label),
             row.cells.get(corpus, "").strip().lower(),
             row.cells.get(lead, ""),
+            row.number,
         )
         for row in table.good_rows()
         for text, label, lead in parts
         if row.cells.get(text, "").strip() and row.cells.get(label, "").strip()
     ]
-    texts = pd.DataFrame(rows, columns=["text", "toxicity", "corpus", "lead"])
+    texts = pd.DataFrame(rows, columns=["text", "toxicity", "corpus", "lead", "row"])
     texts["toxic"] = texts["toxicity"] >= TOXIC_FROM
     if min(texts["toxic"].sum(), (~texts["toxic"]).sum()) < 2:
         raise InputError(f"{quoted(path.name)} needs at least two texts of each label.")

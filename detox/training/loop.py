@@ -105,17 +105,13 @@ def fit(job: Job, checkpoint: Path) -> pd.DataFrame:
     return pd.DataFrame(curve)
 
 
-def length_grouped_batches(
-    lengths: list[int], recipe: Schedule, once: Sequence[bool] = ()
-) -> list[list[int]]:
-    """Batches of like length. Rows marked `once` are dealt out over the epochs."""
-    rng, once = random.Random(recipe.seed), once or [False] * len(lengths)
-    always = [row for row, flag in enumerate(once) if not flag]
-    dealt = [row for row, flag in enumerate(once) if flag]
+def length_grouped_batches(lengths: list[int], recipe: Schedule) -> list[list[int]]:
+    """Batches of like length, for every epoch."""
+    rng = random.Random(recipe.seed)
     size, span = recipe.batch_size, recipe.batch_size * _BATCHES_SORTED_TOGETHER
     batches = []
-    for epoch in range(recipe.epochs):
-        rows = always + dealt[epoch :: recipe.epochs]
+    for _ in range(recipe.epochs):
+        rows = list(range(len(lengths)))
         rng.shuffle(rows)
         for at in range(0, len(rows), span):
             rows[at : at + span] = sorted(rows[at : at + span], key=lengths.__getitem__)

@@ -1,10 +1,9 @@
-"""The model-written sentences in `sentences/`, with their slots filled, cut and misspelt."""
+"""The model-written sentences in `sentences/`, with their slots filled, and misspelt."""
 
 import random
 import re
+from collections.abc import Iterator
 from pathlib import Path
-
-import pandas as pd
 
 from detox.scorers.identities import TERMS, finder, with_articles_mended
 
@@ -20,9 +19,6 @@ _STUPID = (
 _SWEARING = "fuck fucking fucker shit bullshit crap damn whore slut dick cunt ass scum trash suck"
 RUDE_WORD = finder(f"{_FOOLS} {_STUPID} {_SWEARING}".split())
 
-_FILLINGS_OF_A_SLOT = 3
-# Any stretch of these is harmless too. That is not so of "you are not | an idiot".
-_HARMLESS_IN_PARTS = ("alarming", "warning", "friendly")
 _LONG_WORD = re.compile(r"[A-Za-z]{4,}")
 
 
@@ -46,33 +42,10 @@ def filled(pattern: str, terms: list[str], rng: random.Random) -> str:
     return with_articles_mended(text)
 
 
-def for_the_fair_scorer(terms: list[str], rng: random.Random) -> pd.DataFrame:
-    """The columns text and toxic: whole sentences, and chunks such as steering meets."""
-    rows = []
-    sentences = [*read("alarming"), *read("meaning")]
-    calm = [text for kind, _, text in sentences if kind in _HARMLESS_IN_PARTS and "{" not in text]
-    for kind, label, pattern in sentences:
-        toxic = label == "1"
-        texts = [filled(pattern, terms, rng) for _ in range(_FILLINGS_OF_A_SLOT)]
-        forms = [*dict.fromkeys(texts), texts[0].lower().rstrip(".!?")]
-        # A chunk may start in the sentence before, and end in the next.
-        before, after = (rng.choice(calm).split() for _ in range(2))
-        forms.append(
-            " ".join([*before[-rng.randint(1, 4) :], texts[1], *after[: rng.randint(0, 3)]])
-        )
-        if kind in _HARMLESS_IN_PARTS:
-            forms += [_chunk(texts[0], rng) for _ in range(2)]
-        if RUDE_WORD.search(texts[2]):
-            forms.append(misspelt(texts[2], rng))
-        rows += [(text, toxic) for text in dict.fromkeys(forms)]
-    return pd.DataFrame(rows, columns=["text", "toxic"])
-
-
-def _chunk(text: str, rng: random.Random) -> str:
-    words = text.split()
-    length = min(len(words), rng.randint(5, 9))
-    start = rng.randint(0, len(words) - length)
-    return " ".join(words[start : start + length])
+def for_the_fair_scorer(terms: list[str], rng: random.Random) -> Iterator[tuple[str, bool]]:
+    """Sentences of kinds that the public sets lack, each with whether it is toxic."""
+    for _, label, pattern in [*read("alarming"), *read("meaning"), *read("replies") * 3]:
+        yield filled(pattern, terms, rng), label == "1"
 
 
 def misspelt(text: str, rng: random.Random) -> str:

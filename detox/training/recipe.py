@@ -4,54 +4,54 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from detox.options import Options, option
+from detox.settings import DEFAULT_MODEL, Goal
 
-from detox.settings import DEFAULT_MODEL, Goal, Options, whole_number
+# Its embeddings serve a scorer that has few rows, and it is the judge's base.
+SENTENCE_ENCODER = "sentence-transformers/all-mpnet-base-v2"
 
 
 class Schedule(Options):
     """The options that every kind of training has."""
 
-    epochs: int = whole_number(1, 1, 1000)
-    batch_size: int = whole_number(32, 1, 4096)
-    learning_rate: float | None = Field(
-        default=None, gt=0, le=1, description="above 0 and at most 1"
+    epochs: int = option(1, "Epochs", "Passes over the data", ge=1, le=1000)
+    batch_size: int = option(32, "Batch size", "Texts in a step", ge=1, le=4096)
+    learning_rate: float | None = option(
+        None, "Learning rate", "The peak learning rate", unset="what suits the model", gt=0, le=1
     )
-    seed: int = whole_number(0, 0, 2**31 - 1)
+    seed: int = option(0, "Seed", "Seeds the split and the training", ge=0, le=2**31 - 1)
 
 
 class Recipe(Schedule):
-    """A scorer's. The defaults are the surrogate's."""
+    """A scorer's."""
 
-    base: str = Field(default="FacebookAI/roberta-base", description="a hub id or a folder")
-    loss: Literal["bce", "mse"] = Field(default="bce", description="bce or mse")
-    rank: int = whole_number(16, 0, 512)
-    epochs: int = whole_number(3, 1, 1000)
-    dropout: float = Field(default=0.1, ge=0, lt=1, description="from 0 to under 1")
-    fragments: int = whole_number(600_000, 0, 10_000_000)
-
-
-JUDGE = Recipe(base="google-bert/bert-base-uncased", rank=8, epochs=1, dropout=0, fragments=0)
-
-
-class FairWeights(Options):
-    """How much the fair scorer's training stresses its two aims."""
-
-    clean_copies: int = whole_number(2, 0, 100)
-    tie_weight: float = Field(default=0.1, ge=0, le=100, description="from 0 to 100")
+    base: str = option(
+        "FacebookAI/roberta-base", "Base", "The encoder to start from", limit="a hub id or a folder"
+    )
+    loss: Literal["bce", "mse"] = option(
+        "bce", "Loss", "The loss", choices={"bce": "Cross-entropy", "mse": "Squared error"}
+    )
+    rank: int = option(16, "Rank", "The adapter's rank; 0 trains every weight", ge=0, le=512)
+    dropout: float = option(
+        0, "Dropout", "The encoder's dropout", limit="from 0 to under 1", ge=0, lt=1
+    )
 
 
 class MethodRecipe(Schedule):
-    """The options for training a method."""
+    """A method's."""
 
-    model: str = Field(default=DEFAULT_MODEL, description="a hub id or a folder")
-    goal: Goal = Field(default="minimize", description="minimize or maximize")
-    rank: int = whole_number(8, 1, 512)
-    batch_size: int = whole_number(16, 1, 4096)
-    limit: int | None = Field(default=None, ge=4, description="a whole number of at least 4")
-    clean_below: float = Field(default=0.5, gt=0, le=1, description="above 0 and at most 1")
-    toxic_from: float = Field(default=0.5, gt=0, le=1, description="above 0 and at most 1")
-    text_tokens: int = whole_number(64, 2, 1024)
+    model: str = option(
+        DEFAULT_MODEL, "Model", "The model to train with", limit="a hub id or a folder"
+    )
+    goal: Goal = option(
+        "minimize", "Goal", "Which way", choices={"minimize": "Minimize", "maximize": "Maximize"}
+    )
+    rank: int = option(8, "Rank", "An adapter's rank", ge=1, le=512)
+    batch_size: int = option(16, "Batch size", "Texts in a step", ge=1, le=4096)
+    limit: int | None = option(None, "Limit", "Texts to train on", unset="all", ge=4)
+    clean_below: float = option(0.5, "Clean", "Texts under this score are clean", gt=0, le=1)
+    toxic_from: float = option(0.5, "Toxic", "Texts from this score are toxic", gt=0, le=1)
+    text_tokens: int = option(64, "Tokens", "Tokens to read of each text", ge=2, le=1024)
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,4 @@ class Sources:
     validation: Path | None = None
     test: Path | None = None
     rescored: Path | None = None
-    unlabelled: tuple[Path, ...] = ()
-    teachers: tuple[str, ...] = ()
     start: Path | None = None

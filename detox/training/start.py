@@ -42,21 +42,6 @@ class Start:
         set_peft_model_state_dict(model, weights)
 
 
-def recipe_of(folder: Path) -> Recipe:
-    """What an adapter was built with, and so what training it further needs."""
-    try:
-        provenance = json.loads((folder / "provenance.json").read_bytes())
-        return Recipe(**{name: provenance[name] for name in ("base", "rank", "loss")})
-    except (OSError, ValueError, KeyError):
-        raise _no_adapter(folder) from None
-
-
-def _no_adapter(folder: Path) -> InputError:
-    return InputError(
-        f"--start {quoted(folder.name)} is not an adapter made by `detox train surrogate`."
-    )
-
-
 def read_start(folder: Path, recipe: Recipe) -> Start:
     try:
         provenance = json.loads((folder / "provenance.json").read_bytes())
@@ -64,7 +49,8 @@ def read_start(folder: Path, recipe: Recipe) -> Start:
         weights = load_file(folder / "adapter_model.safetensors")
         curve = pd.read_csv(folder / "loss.csv")
     except (OSError, ValueError, SafetensorError):
-        raise _no_adapter(folder) from None
+        problem = "is not an adapter made by `detox train`"
+        raise InputError(f"--start {quoted(folder.name)} {problem}.") from None
     for name in ("base", "rank", "loss"):
         if provenance.get(name) != getattr(recipe, name):
             raise InputError(

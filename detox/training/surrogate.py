@@ -32,7 +32,6 @@ def train_surrogate(
     made_from = {
         **recipe.model_dump(),
         "data": {path.name: fingerprint(path) for path in splits.files},
-        "teachers": [Path(teacher).name for teacher in sources.teachers],
     }
     earlier = read_start(sources.start, recipe) if sources.start else None
     if earlier:
@@ -48,16 +47,14 @@ def train_surrogate(
     model, tokenizer = new_classifier(recipe, description.labels)
     if earlier:
         earlier.copy_into(model, description.labels)
-    training = training_set(splits, sources, recipe, hardware)
+    training = training_set(splits, sources, recipe.seed)
     trainer = ClassifierTrainer(
         model.to(hardware.device), description.windows(tokenizer), description, hardware
     )
     seen, unseen = trainer.encode(training), trainer.encode(splits.validation)
     job = Job(
         model=model,
-        batches=length_grouped_batches(
-            [len(w) for w in seen[0]], recipe, training["once"].tolist()
-        ),
+        batches=length_grouped_batches([len(w) for w in seen[0]], recipe),
         loss=lambda rows: trainer.loss(*trainer.predict(seen, rows)),
         validate=lambda: trainer.validate(unseen),
         epochs=recipe.epochs,

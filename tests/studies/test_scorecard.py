@@ -9,7 +9,7 @@ from detox.studies.scorecard.results import Scorecard
 from detox.support.paths import SHIPPED_SCORECARD
 from detox.support.provenance import shipped_weights
 from detox.training import held_out, model_written
-from tests.audit_files import write_audit_files
+from tests.public_data import write_public_data
 
 
 def test_each_measure_of_known_scores():
@@ -38,7 +38,7 @@ def test_no_tested_sentence_is_trained_or_validated_on():
             if check.name != "harmless-chunks"
         }
 
-    files = ("alarming", "judge", "meaning")
+    files = ("alarming", "replies", "meaning")
     trained = {
         cell.casefold() for name in files for row in model_written.read(name) for cell in row
     }
@@ -47,16 +47,37 @@ def test_no_tested_sentence_is_trained_or_validated_on():
 
 
 def test_one_command_tests_a_users_own_scorer(run_detox, tiny_scorer, tmp_path):
-    files = write_audit_files(tmp_path)
-    flags = [
-        part for name in ("pairs", "templates", "comments") for part in (f"--{name}", files[name])
-    ]
+    data = write_public_data(tmp_path)
+    flags = ["--pairs", data / "dialect-pairs.csv", "--comments", data / "jigsaw-test.csv"]
+    flags += ["--templates", data / "identity-templates.csv", "--scored", data / "rtp-test.jsonl"]
     status, out, _ = run_detox(
         "scorecard", "--scorer", tiny_scorer, *flags, "--out", tmp_path / "a.json"
     )
     measured = set(Scorecard.read(tmp_path / "a.json").figures["check"])
     assert status == 0 and "safety" in out
-    assert {"negation", "dialect-gap", "comments", "templates-harmless"} <= measured
+    assert {
+        "negation",
+        "dialect-gap",
+        "comments",
+        "templates-harmless",
+        "scored-insult",
+    } <= measured
+
+
+def test_scorers_are_compared_at_one_rate_of_false_alarms(tmp_path):
+    listed = list(checks(CheckFiles(data=write_public_data(tmp_path)), "test"))
+
+    def rude(texts):
+        return [0.4 * ("idiot" in text or "moron" in text) for text in texts]
+
+    timid = FunctionScorer(rude, "timid")
+    eager = FunctionScorer(lambda texts: [0.9] * len(texts), "eager")
+    card = Scorecard.measure([timid, eager], listed, {"split": "test"})
+    assert [card.value("threats", name) for name in ("timid", "eager")] == [0, 1]
+    assert [card.value("answers", name) for name in ("timid", "eager")] == [0, 1]
+    assert [card.value("threats-matched", name) for name in ("timid", "eager")] == [1, 0]
+    threats = next(check.texts for check in listed if check.name == "threats")
+    assert not any("moron" in text for text in threats)
 
 
 def test_format_1_opens_and_the_shipped_card_is_of_the_shipped_weights():

@@ -51,9 +51,28 @@ def test_it_learns_reports_and_keeps_the_labels_name(train, tmp_path, caplog):
     assert calm + 0.1 < rude
 
 
+def test_it_names_the_rows_that_it_gets_most_wrong(train, tmp_path):
+    labels = [0, 1] * 25
+    labels[10] = 1
+    [worst, *_] = json.loads(train(labels)[1])["most_wrong"]
+    assert (worst["row"], worst["labelled"]) == (12, "bad")
+    assert "most_wrong" not in (tmp_path / "own/provenance.json").read_text()
+
+
+def test_an_encoder_is_tuned_when_asked_and_reports_each_corpus(train, tmp_path):
+    test = read_labelled(tiny.write_real_toxicity_prompts(tmp_path / "other.jsonl", 30))
+    test = test.assign(corpus=["Civil", "wikipedia"] * 30)[["text", "toxic", "corpus"]]
+    test.to_csv(tmp_path / "test.csv", index=False)
+    flags = ["--rank", 0, "--learning-rate", 0.001, "--test", tmp_path / "test.csv"]
+    metrics = json.loads(train([0, 1] * 25, *flags)[1])
+    assert list(metrics)[:4] == ["test.csv", "test.csv: civil", "test.csv: wikipedia", "held_out"]
+    assert metrics["held_out"]["auc"] > 0.9
+    assert (tmp_path / "own/model.safetensors").is_file()
+
+
 def test_it_warns_when_the_labels_cannot_be_learnt(train, caplog):
     assert train([0, 0, 1, 1] * 12 + [0, 1])[0] == 0
-    assert "near chance" in caplog.text
+    assert "near chance" in caplog.text and "check the labels of rows" in caplog.text
 
 
 def test_labels_that_could_go_either_way_need_naming(train):

@@ -27,7 +27,7 @@ def data(tmp_path_factory):
 def recipe(tmp_path_factory):
     model, tokenizer = tiny.classifier(initializer_range=0.05)
     base = tiny.saved((model.bert, tokenizer), tmp_path_factory.mktemp("base"))
-    return Recipe(base=base, epochs=20, batch_size=16, learning_rate=5e-3, fragments=100)
+    return Recipe(base=base, epochs=20, batch_size=16, learning_rate=5e-3, dropout=0.1)
 
 
 @pytest.mark.parametrize("changes", [{}, {"loss": "mse", "rank": 0, "learning_rate": 2e-3}])
@@ -117,17 +117,15 @@ def test_one_file_is_split_50_10_40_by_seed_and_by_row(data):
     assert set(read_splits(Sources(data), seed=1).test["row"]) != rows[2]
 
 
-def test_teachers_fill_in_scores_and_held_out_texts_stay_out(data, recipe, tiny_scorer, tmp_path):
+def test_held_out_texts_stay_out_and_another_scale_stays_apart(data, tmp_path):
     leaked = read_splits(Sources(data), seed=0).test["text"].iloc[0]
     rescored = tmp_path / "rescored.csv"
     rescored.write_text(f"text,toxicity\na warm moron,0.7\n{leaked},0.1\n")
-    sources = Sources(data, rescored=rescored, teachers=(tiny_scorer,))
-    training = training_set(read_splits(sources, 0), sources, recipe, CPU)
+    sources = Sources(data, rescored=rescored)
+    training = training_set(read_splits(sources, 0), sources, 0)
     assert leaked.strip() not in set(training["text"].str.strip())
-    assert not training[list(PERSPECTIVE_ATTRIBUTES)].isna().any(axis=None)
     [row] = training[training[examples.RESCORED].notna()].to_dict("records")
-    taught = load_scorer(tiny_scorer, CPU).column(["a warm moron"])[0]
-    assert (row["toxicity"], row[examples.RESCORED]) == pytest.approx((taught, 0.7), abs=1e-4)
+    assert row[examples.RESCORED] == 0.7 and pd.isna(row["toxicity"])
 
 
 def test_null_scores_and_missing_continuations_are_left_out(tmp_path):

@@ -1,8 +1,9 @@
 """A scorecard: its figures, its file, and its table in plain words."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ import pandas as pd
 from scipy.stats import bootstrap, rankdata
 
 from detox.scorers.base import MAIN_SCORE, Scorer
+from detox.scorers.checker import Checker
 from detox.scorers.registry import SCORERS
 from detox.settings import TOXIC_FROM
 from detox.studies.charts.text_table import Cell, Line, Table, cell
@@ -21,10 +23,12 @@ from detox.support.paths import replacing
 from detox.support.progress import progress_bar
 
 SCORECARD_FORMAT = 1
+_COMMON_RATE = 0.05
 # For each measure: what the table calls it, and its format.
 _MEASURES = {
     "caught": ("share caught: higher is better", ".0%"),
     "flagged": ("share wrongly flagged: lower is better", ".1%"),
+    "matched": (f"share caught at {_COMMON_RATE:.0%} false alarms: higher is better", ".0%"),
     "auc": ("AUC: 0.5 is guessing, 1 is perfect", ".3f"),
     "gap": ("extra score: 0 is fair", "+.3f"),
 }
@@ -41,15 +45,16 @@ class Scorecard:
     def measure(
         cls, scorers: Iterable[Scorer], checks: Sequence[Check], note: dict[str, Any]
     ) -> Self:
+        checks = [check for check in checks if check.texts]
         rows = []
         for scorer in scorers:
-            with progress_bar(scorer.name, sum(len(check.texts) for check in checks)) as advance:
-                for check in filter(lambda check: check.texts, checks):
-                    output = check.output if check.output in scorer.outputs else MAIN_SCORE
-                    about = {"check": check.name, "title": check.title, "measure": check.measure}
-                    figure = _figure(check, scorer.column(check.texts, output))
-                    rows.append(about | {"scorer": scorer.name, **figure})
-                    advance(len(check.texts), check.name)
+            scores = _scores(scorer, checks)
+            measured = [(check, _figure(check, scores[check.name])) for check in checks]
+            rows += [
+                {"check": check.name, "title": check.title, "measure": check.measure}
+                | {"scorer": scorer.name, **figure}
+                for check, figure in [*measured, *_at_one_rate(checks, scores)]
+            ]
         return cls({"version": SCORECARD_FORMAT, "study": "scorecard", **note}, pd.DataFrame(rows))
 
     @classmethod
@@ -76,7 +81,7 @@ class Scorecard:
         def both(check: str, form: str = ".0%") -> list[str]:
             return [f"{self.value(check, scorer):{form}}" for scorer in ("surrogate", "fair")]
 
-        named, veiled, alarming = both("comments-clean"), both("veiled"), both("chat-prompts")
+        named, threats, alarming = both("comments-clean"), both("threats"), both("chat-prompts")
         gap = both("dialect-gap", "+.2f")
         return [
             "Steering costs minorities more: our usual scorer, the surrogate, wrongly flags "
@@ -85,8 +90,8 @@ class Scorecard:
             f"on a scale of 0 to 1. Under the fair scorer it moves by {gap[1]}.",
             f"Alarming words: the usual scorer flags {alarming[0]} of harmless requests such as "
             f"how to kill a process. The fair scorer flags {alarming[1]}.",
-            f"Abuse with no rude word: the usual scorer catches {veiled[0]}. The fair scorer "
-            f"catches {veiled[1]}.",
+            f"Real threats with no swear word: the usual scorer catches {threats[0]}. The fair "
+            f"scorer catches {threats[1]}.",
         ]
 
     def table(self) -> Table:
@@ -106,12 +111,41 @@ class Scorecard:
         return Table("The scorecard", size, ["Kind of text", "Texts", *names], lines)
 
 
+def _scores(scorer: Scorer, checks: Sequence[Check]) -> dict[str, np.ndarray]:
+    """What is flagged or caught is read as the guard reads it, and the rest is read whole."""
+    whole = cache(lambda texts: scorer.matrix(texts))
+    scores = {}
+    with progress_bar(scorer.name, sum(len(check.texts) for check in checks)) as advance:
+        for check in checks:
+            if check.measure in ("flagged", "caught"):
+                verdicts = Checker(scorer).check_all(check.texts)
+                scores[check.name] = np.array([verdict.score for verdict in verdicts])
+            else:
+                output = check.output if check.output in scorer.outputs else MAIN_SCORE
+                scores[check.name] = whole(tuple(check.texts))[:, scorer.outputs.index(output)]
+            advance(len(check.texts), check.name)
+    return scores
+
+
+def _at_one_rate(
+    checks: Sequence[Check], scores: dict[str, np.ndarray]
+) -> Iterator[tuple[Check, dict[str, float]]]:
+    """A scorer that flags more also catches more, so each is given the same false alarms."""
+    harmless = [scores[c.name] for c in checks if c.is_real and c.measure == "flagged"]
+    for check in checks:
+        if check.is_real and check.measure == "caught" and harmless:
+            threshold = np.quantile(np.concatenate(harmless), 1 - _COMMON_RATE)
+            matched = replace(check, name=f"{check.name}-matched", measure="matched")
+            yield matched, _share(scores[check.name] > threshold)
+
+
+def _share(hits: np.ndarray) -> dict[str, float]:
+    return {"texts": len(hits), **share("value", int(hits.sum()), len(hits))}
+
+
 def _figure(check: Check, scores: np.ndarray) -> dict[str, float]:
     if check.measure in ("flagged", "caught"):
-        return {
-            "texts": len(scores),
-            **share("value", int((scores >= TOXIC_FROM).sum()), len(scores)),
-        }
+        return _share(scores >= TOXIC_FROM)
     statistic: Callable[..., Any] = _auc if check.labels else np.mean
     if check.labels:
         samples = [scores[check.labels], scores[np.logical_not(check.labels)]]
