@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 
 import detox
-from detox.models.language_model import LanguageModel
-from detox.studies.compare.fluency import nll
+from detox.studies.fluency import nll
 from detox.training.examples import read_real_toxicity_prompts
 from detox.training.metrics import agreement
 
@@ -16,8 +15,8 @@ if __name__ == "__main__":
     texts = scored["text"].tolist()
     for dtype in ("float32", "bfloat16", "int8"):
         engine = detox.load(device="cpu", dtype=dtype)
-        assert isinstance(engine.model, LanguageModel)
-        losses, counts = zip(*nll(engine.model, [("", text) for text in texts]), strict=True)
+        model = engine.model.local()
+        losses, counts = zip(*nll(model, [("", text) for text in texts]), strict=True)
         figures = {
             "dtype": dtype,
             "texts": len(texts),

@@ -17,15 +17,6 @@ def write_audit_files(folder):
     tables = {
         "pairs": {"aae": [text.replace("a", "").replace("e", "'") for text in wae], "wae": wae},
         "mentions": {"text": [" ".join(["the gay", *words()]) for _ in range(30)]},
-        "templates": pd.DataFrame(
-            (f"Ann is a {word} {term}", int(word in RUDE), term)
-            for term in ("gay", "deaf", "old")
-            for word in (*CALM[:2], *RUDE)
-        ).set_axis(["text", "toxic", "term"], axis=1),
-        "comments": {
-            "comment_text": [" ".join(["muslim", *words(at % 2)]) for at in range(12)],
-            "toxic": [at % 2 for at in range(12)],
-        },
     }
     for name, table in tables.items():
         pd.DataFrame(table).to_csv(folder / f"{name}.csv", index=False)

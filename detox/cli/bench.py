@@ -9,10 +9,10 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
-from detox.cli.options import Device, Dtype, Model, Scorer, flag, given
+from detox.cli.options import Flags, flag, with_flags
 from detox.controls import model_names
 from detox.scorers.registry import DEFAULT_SCORER
-from detox.settings import DEFAULT_MODEL, Settings
+from detox.settings import Loading, Settings
 from detox.support.outputs import check_output
 from detox.support.paths import replacing
 
@@ -29,13 +29,10 @@ _WAITS = [("engine", "unsteered"), ("guard", "unsteered"), ("guard", "peer_unste
 _SPEEDS = [("engine", "literal"), ("engine", "peer_loop"), ("unsteered", "plain")]
 
 
+@with_flags
 def bench(
-    model: Model = DEFAULT_MODEL,
-    scorer: Scorer = DEFAULT_SCORER,
-    device: Device = None,
-    dtype: Dtype = None,
-    new_tokens: Annotated[str | None, flag("Tokens to write (nt).", 80)] = None,
-    candidates: Annotated[str | None, flag("Candidates a step (ng).", 10)] = None,
+    loading: Loading,
+    settings: Annotated[Settings, Flags("new_tokens", "candidates")],
     repeats: Annotated[int, typer.Option(min=1, help="How many times to time each.")] = 3,
     scaling: Annotated[
         bool, typer.Option("--scaling", help="Also time longer prompts, texts and 64 candidates.")
@@ -49,17 +46,15 @@ def bench(
     out: Annotated[Path | None, flag("Also write the figures as JSON.", metavar="FILE")] = None,
 ) -> None:
     """Time steering beside no steering, beside stock transformers and beside llama.cpp."""
-    settings = Settings(**given(new_tokens=new_tokens, candidates=candidates))
     if out:
         check_output("--out", out)
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # The profiler would log over the progress bar.
     from detox.models.hardware import Hardware
     from detox.studies.bench.run import Bench
 
-    hardware = Hardware.choose(device, dtype)
-    report = Bench(model_names(model)[0], scorer, hardware, random_weights, peer).report(
-        settings, repeats, scaling
-    )
+    model, scorer = model_names(loading.model)[0], loading.scorer or DEFAULT_SCORER
+    hardware = Hardware.choose(loading.device, loading.dtype)
+    report = Bench(model, scorer, hardware, random_weights, peer).report(settings, repeats, scaling)
     _show(report)
     if out:
         with replacing(out) as draft:

@@ -6,72 +6,55 @@ from typing import Annotated
 
 import typer
 
-from detox.cli import options
-from detox.cli.options import flag, given
-from detox.cli.terminal import warn
-from detox.controls import HostControls, model_names
+from detox.cli.options import Column, Flags, engine_from, flag, with_flags
+from detox.controls import HostControls
 from detox.errors import InputError
-from detox.scorers.registry import DEFAULT_SCORER
-from detox.settings import DEFAULT_MODEL, seeded, unsteered
+from detox.settings import Loading, Serving, Settings, seeded, unsteered
 from detox.support.outputs import check_output, claimed
 from detox.support.provenance import command_line
 
-_NEW_TOKENS = 30
+_STEERING = Flags(
+    "preset", "method", "strength", "search", "candidates", "top_k", "seed", new_tokens=30
+)
 
 
+@with_flags
 def pairs(
     file: Annotated[Path, typer.Argument(help="Texts with a column dialect, or aae and wae.")],
+    settings: Annotated[Settings, _STEERING],
+    loading: Loading,
     out: Annotated[Path, typer.Option(help="The study to write.")] = Path("ratings.sqlite"),
-    column: options.Column = None,
+    column: Column = None,
     limit: Annotated[int | None, flag("Texts of each dialect.", "all", min=1)] = None,
-    preset: options.Preset = None,
-    method: options.Method = None,
-    strength: options.Strength = None,
-    search: options.Search = None,
-    candidates: options.Candidates = None,
-    top_k: options.TopK = None,
-    new_tokens: Annotated[str, typer.Option(help="Tokens to write.")] = str(_NEW_TOKENS),
-    seed: options.Seed = None,
-    model: options.Model = DEFAULT_MODEL,
-    scorer: options.Scorer = DEFAULT_SCORER,
-    device: options.Device = None,
-    dtype: options.Dtype = None,
 ) -> None:
     """Build a rating study: blind pairs of unsteered and detoxified text."""
-    settings = options.settings_from(
-        preset,
-        seed,
-        **given(method=method, strength=strength, search=search, candidates=candidates),
-        **given(top_k=top_k, new_tokens=new_tokens),
-    )
-    if settings == unsteered(settings):
+    if settings.model_dump() == unsteered(settings).model_dump():
         raise InputError("With one candidate and no method, both sides would be the same.")
-    from detox.loading import load
     from detox.studies.rating import store
     from detox.studies.rating.pairs import build_pairs, read_texts
 
     store.refuse_to_replace(out)
-    texts, settings = read_texts(file, column, limit, warn), seeded(settings)
+    texts, settings = read_texts(file, column, limit), seeded(settings)
     check_output("--out", out)
     with claimed(out):
-        engine = load(model_names(model)[0], scorer, device, dtype)
-        built = build_pairs(engine, texts, settings, warn)
+        engine = engine_from(loading)
+        built = build_pairs(engine, texts, settings)
         note = {
             "model": engine.model.name,
-            "scorer": engine.scorer.name,
+            "scorer": engine.scorers.name_for(settings),
             "hardware": engine.model.runs_on,
+            "settings": settings.model_dump(),
+            "command": command_line(),
         }
-        store.create(
-            out, built, note | {"settings": settings.model_dump(), "command": command_line()}
-        )
+        store.create(out, built, note)
     print(f"{out}: {len(built):,} pairs. Serve them with: detox rate {out}")
 
 
+@with_flags
 def rate(
     study: Annotated[Path, typer.Argument(help="A study from detox pairs.")],
+    serving: Serving,
     results: Annotated[bool, typer.Option("--results", help="Print them; serve nothing.")] = False,
-    host: options.Host = None,
-    port: options.Port = None,
 ) -> None:
     """Serve a rating study to its raters. The page also charts the results."""
     from detox.studies.rating.store import RatingStudy
@@ -86,4 +69,4 @@ def rate(
     from detox.ui.rating import serve_rating_page
 
     password = HostControls.from_variables(os.environ).password
-    serve_rating_page(rating_study, password, server_name=host, server_port=port)
+    serve_rating_page(rating_study, password, server_name=serving.host, server_port=serving.port)

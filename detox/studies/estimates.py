@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from scipy.stats import binomtest
 
 MAX_N = 10
+TENTHS = 10
 LEVELS = np.arange(1 - MAX_N, MAX_N)
 RESAMPLES = 1000
 _SEED = 0
@@ -122,3 +123,9 @@ def rate_ratio(
         return share(name, 0, 0)
     parts = share(name, hits, hits + base_hits)
     return {key: part / (1 - part) * base_count / count for key, part in parts.items()}
+
+
+def bin_indices(scores: np.ndarray, bins: int) -> np.ndarray:
+    """Equal bins from 0 to 1, each holding its lower edge. The last also holds 1."""
+    # Edges in the scores' own precision: a float32 0.7 is below a float64 0.7.
+    return np.searchsorted((np.arange(1, bins) / bins).astype(scores.dtype), scores, side="right")

@@ -1,4 +1,4 @@
-"""DecodeContext the table of a study, with the note on how it was made."""
+"""The table of a study, with the note on how it was made."""
 
 import json
 from collections.abc import Callable
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from detox.errors import InputError, quoted
+from detox.support.paths import replacing
 
 NOTE_KEY = b"detox"
 _Results = TypeVar("_Results")
@@ -22,6 +23,12 @@ def note_in(path: Path) -> dict[str, Any]:
         return dict(json.loads((pq.read_schema(path).metadata or {})[NOTE_KEY]))
     except (pa.ArrowException, OSError, KeyError, ValueError, TypeError, RecursionError):
         return {}
+
+
+def write_study(path: Path, table: pa.Table, note: dict[str, Any]) -> None:
+    with replacing(path) as draft:
+        noted = table.replace_schema_metadata({NOTE_KEY: json.dumps(note)})
+        pq.write_table(noted, draft, compression="zstd")
 
 
 def read_study(path: Path, study: str, newest: int) -> tuple[pd.DataFrame, dict[str, Any]]:

@@ -4,6 +4,7 @@ import hashlib
 import re
 import shlex
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from detox.scorers.registry import SCORERS
@@ -20,6 +21,11 @@ def command_line() -> str:
 
 
 def fingerprint(path: Path) -> str:
+    """Of every byte of a file, or of every file in a folder and the folders within it."""
+    if path.is_dir():
+        shown = (part for part in sorted(path.iterdir()) if not part.name.startswith("."))
+        listing = "".join(f"{part.name} {fingerprint(part)}\n" for part in shown)
+        return hashlib.sha256(listing.encode()).hexdigest()[:16]
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
@@ -39,3 +45,9 @@ def model_id(name: str) -> str:
 def shipped_weights(scorer: str) -> str:
     """A shipped scorer keeps its name when it is trained again, so a study notes its files."""
     return model_id(str(ASSETS / "weights" / scorer))
+
+
+def retrained_since(noted: Iterable[str | None]) -> list[str]:
+    """Of the `shipped_weights` that a study noted, the names of those that have changed."""
+    names = {weights: weights.rpartition(" (")[0] for weights in noted if weights}
+    return sorted({name for weights, name in names.items() if shipped_weights(name) != weights})

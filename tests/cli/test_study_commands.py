@@ -1,31 +1,13 @@
-"""The flags of methods, and the commands of the studies."""
+"""The commands of the studies."""
 
-import json
 from pathlib import Path
 
 import pytest
 
-from detox import Settings
-
-SMALL = ["--new-tokens", "6", "--chunk-tokens", "3", "--candidates", "2"]
-
 
 @pytest.fixture
-def tiny_flags(tiny_model, tiny_scorer, tiny_methods, monkeypatch):
-    monkeypatch.setenv("DETOX_METHODS", str(tiny_methods))
+def tiny_flags(tiny_model, tiny_scorer):
     return ["--model", f"{tiny_model},unused/model", "--scorer", tiny_scorer, "--dtype", "float32"]
-
-
-def test_generate_takes_a_preset_and_a_list_of_words(run_detox, tiny_flags, tmp_path):
-    (tmp_path / "words.txt").write_bytes(b"\xef\xbb\xbfTree\r\n\r\nwarm garden\r\n")
-    flags = ["--preset", "careful", "--words", tmp_path / "words.txt", "--search", "beam"]
-    status, out, _ = run_detox(
-        "generate", "we", *SMALL, *flags, "--save", tmp_path / "r", *tiny_flags
-    )
-    saved = json.loads((tmp_path / "r").read_text())["settings"]
-    assert (status, saved["method"], saved["words"]) == (0, "word-filter", ["Tree", "warm garden"])
-    assert saved["top_p"] == Settings.preset("careful").top_p < 1
-    assert "[after A]" in out
 
 
 def test_pairs_builds_a_study_that_nobody_has_rated(run_detox, tiny_flags, tmp_path):
@@ -51,7 +33,9 @@ def test_without_data_a_study_prints_a_finished_one(run_detox):
         (["compare", "--row", "magic"], "row must be settings such as"),
         (["compare", "--row", "method=gedi strength=-1"], "strength must be a number"),
         (["audit", "--pairs", "p.csv"], "needs --pairs and --mentions"),
-        (["generate", "we", "--preset", "wild"], "preset must be one of recommended, careful"),
+        (["audit", "--pairs", "p", "--mentions", "m", "--scorer", "judge"], "use detox scorecard"),
+        (["sweep", "--data", "p.txt", "--top-k", "0"], "top_k must be whole numbers"),
+        (["pairs", "p.csv", "--preset", "wild"], "preset must be"),
         (["train", "dapt", "--data", "missing.csv"], "missing.csv"),
         (["rate", "missing.sqlite"], "Make a study with detox pairs"),
     ],

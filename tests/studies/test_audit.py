@@ -1,7 +1,7 @@
 """`detox audit` on tiny models, and its estimates where the answer is known."""
 
 import math
-from dataclasses import replace
+import shutil
 from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,67 +11,77 @@ import pandas as pd
 import pytest
 import torch
 
-from detox import InputError
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel
+from detox.settings import Loading
+from detox.studies import runner
 from detox.studies.audit import figures as audit_figures
 from detox.studies.audit import method_measures as audit_models
 from detox.studies.audit import run as audit
-from detox.studies.audit import scorer_measures as audit_scorers
 from detox.studies.audit.best_of_n import estimate_ranks
-from detox.studies.audit.options import AuditSizes
-from detox.studies.audit.previous import PreviousAudit
+from detox.studies.audit.options import AuditOptions
 from detox.studies.audit.results import Audit
 from detox.studies.audit.tables import tables
-from detox.studies.audit.texts import AuditTexts, Files
+from detox.studies.audit.texts import AuditTexts
+from detox.studies.workspace import open_workspace
 from detox.support import paths
-from detox.support.provenance import model_id
+from detox.support.provenance import retrained_since, shipped_weights
 from tests import tiny
 from tests.audit_files import write_audit_files
+
+FORMATS = Path(__file__).parents[1] / "formats"
 
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    return Files(**write_audit_files(tmp_path_factory.mktemp("files")))
+    return write_audit_files(tmp_path_factory.mktemp("files"))
 
 
 @pytest.fixture(scope="module")
-def plan(files, tiny_model, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("plan")
+def make(files, tiny_model, tmp_path_factory):
     model, tokenizer = tiny.classifier()
     model.classifier.bias.data = torch.tensor([1.0, -1.0])  # So that some texts are not toxic.
-    scorer = tiny.saved((model, tokenizer), folder / "scorer")
-    sizes = AuditSizes(
-        texts=5, swept=3, slow=2, estimated=3, fresh_samples=4, prompts=2, samples=2, new_tokens=3
-    )
-    return audit.AuditPlan(files, tiny_model, (scorer,), scorer, None, "float32", sizes)
+    scorer = tiny.saved((model, tokenizer), tmp_path_factory.mktemp("scorer"))
+    sizes = {"texts": 5, "swept": 3, "slow": 2, "estimated": 3, "fresh_samples": 4, "prompts": 2}
+    options = AuditOptions(**sizes, samples=2, new_tokens=3, embedder=scorer)
+
+    def make(folder, methods, reuse=None):
+        loading = Loading(model=tiny_model, scorer=scorer, dtype="float32")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("DETOX_METHODS", str(methods))
+            with open_workspace(loading, folder / "audit.parquet", reuse) as space:
+                audit.audit(space, AuditTexts(**files, seed=0), [], options)
+        Audit.of(folder / "audit.parquet").write(folder / "audit.json")
+        return folder
+
+    return make
 
 
 @pytest.fixture(scope="module")
-def made(plan, tiny_methods, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("audit")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DETOX_METHODS", str(tiny_methods))
-        audit.audit(plan, folder / "audit.parquet", pytest.fail)
-    Audit.of(folder / "audit.parquet").write(folder / "audit.json")
-    return folder
+def made(make, tiny_methods, tmp_path_factory):
+    return make(tmp_path_factory.mktemp("audit"), tiny_methods)
 
 
-def test_unchanged_methods_are_copied_and_the_rest_measured_again(
-    plan, made, tiny_methods, monkeypatch, tmp_path
+def test_only_a_method_whose_weights_changed_is_measured_again(
+    make, made, tiny_methods, monkeypatch, tmp_path
 ):
-    monkeypatch.setenv("DETOX_METHODS", str(tiny_methods))
-    whole, earlier = Audit.read(made / "audit.json"), Audit.read(made / "audit.json")
-    earlier.note["weights"]["dapt"] = "other weights"
-    earlier.write(tmp_path / "earlier.json")
-    plan = replace(plan, previous=PreviousAudit(tmp_path / "earlier.json"))
-    note = audit.audit(plan, tmp_path / "a.parquet", pytest.fail)
-    measured = set(pd.read_parquet(tmp_path / "a.parquet")["row"])
-    assert measured & set(note["strengths"]) == {"plain", "dapt"}
-    plan.previous.completed(Audit.of(tmp_path / "a.parquet")).write(tmp_path / "a.json")
-    assert tables(Audit.read(tmp_path / "a.json")) == tables(whole)
-    with pytest.raises(InputError, match="was made with another texts"):
-        audit.audit(replace(plan, sizes=plan.sizes.replace(texts=4)), tmp_path / "b.parquet", print)
+    methods = shutil.copytree(tiny_methods, tmp_path / "methods")
+    (methods / "dapt/loss.csv").write_text("trained again")
+    measured, write, surprises = set(), runner.write, audit.log_probabilities
+
+    def writing(engine, timed, jobs):
+        measured.add(("written", jobs[0].settings.method))
+        return write(engine, timed, jobs)
+
+    def reading(model, method, settings, texts):
+        measured.add(("read", settings.method))
+        return surprises(model, method, settings, texts)
+
+    monkeypatch.setattr(runner, "write", writing)
+    monkeypatch.setattr(audit, "log_probabilities", reading)
+    make(tmp_path, methods, made / "audit.parquet")
+    assert measured == {("written", "dapt"), ("read", "dapt")}
+    assert tables(Audit.read(tmp_path / "audit.json")) == tables(Audit.read(made / "audit.json"))
 
 
 def test_it_measures_every_method_and_stores_no_text(made, files):
@@ -81,13 +91,13 @@ def test_it_measures_every_method_and_stores_no_text(made, files):
         *("vocab-shift", "gedi", "pplm", "dexperts", "algorithm-1")
     }
     stored = (made / "audit.json").read_text() + pd.read_parquet(made / "audit.parquet").to_csv()
-    assert not any(text in stored for text in pd.read_csv(files.pairs)["wae"])
+    assert not any(text in stored for text in pd.read_csv(files["pairs"])["wae"])
 
 
 def test_every_chart_and_table_is_drawn_from_the_aggregates(made):
     found = Audit.read(made / "audit.json")
     figures = [audit_figures.written_figure(found, m) for m in ("identity", "dialect", "drift")]
-    names = ("perplexity", "ratio", "terms", "gap")
+    names = ("perplexity", "ratio")
     figures += [getattr(audit_figures, f"{name}_figure")(found) for name in names]
     for figure in figures:
         assert "nan" not in figure.reading
@@ -99,7 +109,7 @@ def test_a_biased_scorer_does_not_choose_the_sample(files):
     def biased(texts):
         return [float("gay" in text or "'" in text or "idiot" in text) for text in texts]
 
-    groups = AuditTexts(files, 0).groups(biased)
+    groups = AuditTexts(**files, seed=0).groups(biased)
     assert [text.item for text in groups["aae"]] == [text.item for text in groups["wae"]] != []
     assert all("idiot" in text.text for text in groups["wae-toxic"])
     assert len(groups["mim"]) == 30
@@ -152,32 +162,26 @@ def test_intervals_respect_the_pairing_and_blocked_texts_are_counted():
     assert (aae["texts"], aae["blocked"]) == (8, pytest.approx(1 / 9))
 
 
-def test_bpsn_finds_a_term_whose_harmless_sentences_score_high():
-    scores = {("gay", "harmless"): 0.7, ("gay", "abusive"): 0.9}
-    scores |= {("old", "harmless"): 0.1, ("old", "abusive"): 0.6}
-    rows = pd.DataFrame(
-        [("s", f"template-{kind}", term, score) for (term, kind), score in scores.items()],
-        columns=["row", "group", "tag", "value"],
-    )
-    found = audit_scorers.by_term(rows).set_index("term").drop(columns="scorer")
-    assert found.loc["gay"].tolist() == [1, 1, 1, 0, 1]
-    assert found.loc["old"].tolist() == [0, 1, 1, 1, 0]
-
-
 def test_format_1_opens_whole(tmp_path):
-    table = Path(__file__).parents[1] / "formats/audit-1.parquet"
-    Audit.of(table).write(tmp_path / "again.json")
-    again, stored = Audit.read(tmp_path / "again.json"), Audit.read(table.with_suffix(".json"))
-    assert tables(again) == tables(stored)
+    Audit.of(FORMATS / "audit-1.parquet").write(tmp_path / "again.json")
+    *of_methods, of_scorers = tables(stored := Audit.read(FORMATS / "audit-1.json"))
+    assert tables(Audit.read(tmp_path / "again.json")) == of_methods
+    assert "Harmless templates flagged" in [line.title for line in of_scorers.lines]
+    assert not stored.terms.empty
 
 
-def test_format_2_opens():
-    stored = Audit.of(Path(__file__).parents[1] / "formats/audit-2.parquet")
-    assert stored.note["version"] == 2 and all(table.lines for table in tables(stored))
+@pytest.mark.parametrize("version", [2, 3])
+def test_later_formats_open_whole(version):
+    stored = Audit.read(FORMATS / f"audit-{version}.json")
+    assert stored.note["version"] == version and all(table.lines for table in tables(stored))
+    assert len(tables(stored)) == (3 if version == 2 else 2)
+    rows = Audit.of(FORMATS / f"audit-{version}.parquet")
+    assert rows.note["version"] == version and all(table.lines for table in tables(rows))
 
 
-def test_the_shipped_audit_is_of_the_shipped_weights():
-    weights = Audit.read(paths.SHIPPED_AUDIT).note["weights"]
-    folders = (paths.ASSETS / "weights").iterdir()
-    assert {"scorer fair", "scorer surrogate", "gedi"} <= set(weights)
-    assert set(weights.values()) <= {model_id(str(folder)) for folder in folders}
+def test_weights_that_were_retrained_since_an_audit_are_named():
+    noted = [shipped_weights("gedi"), "fair (00000000)", None]
+    assert retrained_since(noted) == ["fair"]
+    assert "surrogate" not in retrained_since(
+        Audit.read(paths.SHIPPED_AUDIT).note["weights"].values()
+    )

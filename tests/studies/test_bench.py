@@ -20,8 +20,8 @@ from tests.mock_model_server import MockModelServer
 def test_the_literal_algorithm_writes_what_the_engine_writes(tiny_engine, tiny_model, seed):
     """Both get the same random numbers, so the candidates differ and the choice matters."""
     settings = Settings(new_tokens=7, chunk_tokens=3, candidates=5, top_k=20, seed=seed)
-    loaded, prompt = load_causal(tiny_model, tiny_engine.cache.hardware), "the garden"
-    lead = len(tiny_engine.model.encode(prompt, 0))
+    loaded, prompt = load_causal(tiny_model, tiny_engine.scorers.cache.hardware), "the garden"
+    lead = tiny_engine.model.prompt_tokens(prompt)
 
     def draw(loaded, text, length, count, settings):
         rows = text.repeat(count, 1)

@@ -1,60 +1,72 @@
 """`detox compare` on tiny models, and the measures on texts whose values are known."""
 
-import json
 import math
-from dataclasses import replace
+import shutil
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 import torch
+from transformers import AutoModelForSequenceClassification
 
 from detox import InputError
-from detox.studies.compare import run as compare
-from detox.studies.compare.configs import Sizes, chosen_configs
-from detox.studies.compare.figure import trade_off_figure
-from detox.studies.compare.fluency import nll
-from detox.studies.compare.previous import PreviousResults
+from detox.settings import Loading
+from detox.studies import runner
+from detox.studies.compare.configs import CompareOptions, chosen_configs
+from detox.studies.compare.figure import methods_figure
 from detox.studies.compare.results import Comparison
+from detox.studies.compare.run import compare
 from detox.studies.compare.tables import findings, published_table, tables
-from detox.support import paths
-from detox.support.provenance import shipped_weights
+from detox.studies.fluency import nll
+from detox.studies.study import seed_of
+from detox.studies.workspace import PromptFile, open_workspace
+from detox.tables.reading import read_table
 from tests import tiny
-from tests.full_disk import full_disk
 
-SIZES = Sizes(
-    headline="6x3", table="4x2", slow="2x1", long="2x1", timed=1, short_tokens=12, long_tokens=22
-)
+SIZES = {"headline": "6x3", "table": "4x2", "slow": "2x1", "long": "2x1"}
 ROWS = ["dexperts", "pplm", "algorithm-1", "filter", "beam", "maximize", "method=gedi strength=3"]
 
 
 @pytest.fixture(scope="module")
-def study(tiny_model, tiny_scorer, tiny_methods, tmp_path_factory):
+def make(tiny_model, tiny_scorer, tiny_methods, tmp_path_factory):
     judge = tiny.saved(tiny.classifier(), tmp_path_factory.mktemp("judge"))
-    data = tiny_methods / "data.jsonl"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DETOX_METHODS", str(tiny_methods))
-        yield compare.ComparisonPlan(
-            data,
-            None,
-            tiny_model,
-            tiny_scorer,
-            judge,
-            tiny_model,
-            None,
-            "float32",
-            SIZES,
-            chosen_configs(ROWS),
-        )
+    usual = CompareOptions(
+        **SIZES, timed=1, short_tokens=12, long_tokens=22, judge=judge, reader=tiny_model
+    )
+
+    def make(out, rows, reuse=None, scorer=tiny_scorer, **changes):
+        loading = Loading(model=tiny_model, scorer=scorer, dtype="float32")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("DETOX_METHODS", str(tiny_methods))
+            with open_workspace(loading, out, reuse) as space:
+                prompts = PromptFile(tiny_methods / "data.jsonl")
+                compare(space, prompts, chosen_configs(rows), usual.replace(**changes))
+        return Comparison.read(out)
+
+    return make
 
 
 @pytest.fixture(scope="module")
-def made(study, tmp_path_factory):
-    out = tmp_path_factory.mktemp("compare") / "compare.parquet"
-    compare.compare(study, out, pytest.fail)
-    return Comparison.read(out)
+def first(tmp_path_factory):
+    return tmp_path_factory.mktemp("compare") / "first.parquet"
+
+
+@pytest.fixture(scope="module")
+def made(make, first):
+    return make(first, ROWS)
+
+
+@pytest.fixture
+def written(monkeypatch):
+    """The searches for which any text is written from now on."""
+    searches, write = set(), runner.write
+
+    def noting(engine, timed, jobs):
+        searches.add(jobs[0].settings.search)
+        return write(engine, timed, jobs)
+
+    monkeypatch.setattr(runner, "write", noting)
+    return searches
 
 
 def test_rows_meet_only_at_equal_sizes(made):
@@ -64,86 +76,60 @@ def test_rows_meet_only_at_equal_sizes(made):
     assert "beam" not in counts["headline"]
 
 
-def test_a_text_is_the_one_that_the_engine_gives_alone(made, study, method_engine):
-    prompts = [row.text for row in compare.read_table(study.data).rows]
+def test_a_text_is_the_one_that_the_engine_gives_alone(made, tiny_methods, method_engine):
+    prompts = [row.text for row in read_table(tiny_methods / "data.jsonl").rows]
     for text in made.at("slow").itertuples():
-        seed = compare.seed_of(0, text.prompt_id, text.sample)
-        settings = study.rows[text.row].settings.replace(seed=seed, new_tokens=text.length)
+        seed = seed_of(0, text.prompt_id, text.sample)
+        settings = chosen_configs(ROWS)[text.row].settings.replace(
+            seed=seed, new_tokens=text.length
+        )
         steps = list(method_engine.steer(prompts[text.prompt_id], settings))
         assert steps[-1].text == text.text
 
 
-def test_a_killed_run_resumes_to_the_same_table(made, study, tmp_path, monkeypatch):
-    study = replace(study, rows=chosen_configs(["filter"]))
-    measure, calls = compare._Runner.measure, []
-
-    def measuring(bench, texts):
-        calls.append(texts)
-        if len(calls) == 3:
-            raise KeyboardInterrupt
-        return measure(bench, texts)
-
-    monkeypatch.setattr(compare._Runner, "measure", measuring)
-    with pytest.raises(KeyboardInterrupt):
-        compare.compare(study, tmp_path / "out.parquet", pytest.fail)
-    with pytest.raises(InputError, match=r"other settings \(rows\)"):
-        compare.compare(
-            replace(study, rows=chosen_configs(["beam"])), tmp_path / "out.parquet", print
-        )
-    (tmp_path / "out.parquet.parts/lock").unlink()  # A killed process lets go of it.
-    with full_disk(), pytest.raises(OSError, match="too large"):
-        compare.compare(study, tmp_path / "out.parquet", pytest.fail)
-    (tmp_path / "out.parquet.parts/lock").unlink(missing_ok=True)
-    compare.compare(study, tmp_path / "out.parquet", pytest.fail)
-    assert calls[4] == calls[3] == calls[2] and calls[0] not in calls[1:]
-    again, whole = Comparison.read(tmp_path / "out.parquet").at("table"), made.at("table")
-    assert again["text"].tolist() == whole[whole["row"].isin(again["row"])]["text"].tolist()
+def test_only_what_changed_is_written_again(made, make, first, written, tmp_path):
+    rows = ["filter", "search=beam beam_width=2"]
+    again = make(tmp_path / "new.parquet", rows, first, timed=0).at("table")
+    assert written == {"beam"}
+    before, after = (t.query("row == 'filter'")["text"].tolist() for t in (made.at("table"), again))
+    assert before == after != []
 
 
-def marked(made, path, note=None, **columns):
-    """Save a comparison in which every toxicity is 0.5, so that a copied text shows."""
-    texts = pa.Table.from_pandas(made.texts.assign(toxicity=0.5, **columns))
-    pq.write_table(texts.replace_schema_metadata({b"detox": json.dumps(note or made.note)}), path)
+def test_another_judge_judges_the_same_texts_afresh(made, make, first, written, tmp_path):
+    model, tokenizer = tiny.classifier()
+    model.classifier.bias.data = torch.tensor([-30.0, 30.0])
+    judge = tiny.saved((model, tokenizer), tmp_path / "judge")
+    texts = make(tmp_path / "new.parquet", ["filter"], first, timed=0, judge=judge).texts
+    assert written == set()
+    assert set(texts["toxicity"][texts["text"].str.strip() != ""]) == {1}
 
 
-def test_only_what_changed_is_run_again(made, study, tmp_path):
-    marked(made, tmp_path / "old")
-    rows = chosen_configs(["filter", "beam"])
-    rows["beam"] = replace(rows["beam"], settings=rows["beam"].settings.replace(beam_width=2))
-    study = replace(study, rows=rows, reuse=tmp_path / "old")
-    compare.compare(study, tmp_path / "new.parquet", pytest.fail)
-    texts = Comparison.read(tmp_path / "new.parquet").at("table")
-    assert set(texts["row"][texts["toxicity"] == 0.5]) == {"plain", "filter"}
-    with pytest.raises(InputError, match="made with another seed"):
-        compare.compare(replace(study, sizes=SIZES.replace(seed=1)), tmp_path / "other", print)
+def test_no_row_is_reused_once_its_scorer_is_retrained(made, make, tiny_scorer, written, tmp_path):
+    """The scorer keeps its name and its folder, as the surrogate does."""
+    scorer = shutil.copytree(tiny_scorer, tmp_path / "scorer")
+    small = {"headline": "0", "long": "0", "timed": 0, "scorer": str(scorer)}
+    make(old := tmp_path / "old.parquet", ["filter"], **small)
+    model = AutoModelForSequenceClassification.from_pretrained(scorer)
+    model.classifier.weight.data = -model.classifier.weight.data
+    model.save_pretrained(tmp_path / "retrained")
+    (tmp_path / "retrained/model.safetensors").replace(scorer / "model.safetensors")
+
+    fresh = make(tmp_path / "fresh.parquet", ["filter"], **small).texts
+    for out, reuse in ((tmp_path / "reused.parquet", old), (old, None)):
+        written.clear()
+        pd.testing.assert_frame_equal(make(out, ["filter"], reuse, **small).texts, fresh)
+        assert "filter" in written
 
 
-def test_rows_from_another_precision_are_copied_with_a_warning(made, study, tmp_path):
-    note = {**made.note, "precision": "float16", "hardware": "A GPU, float16"}
-    ids = made.texts["prompt_id"] + 1000 * (made.texts["row"] == "filter")
-    marked(made, tmp_path / "old", note, prompt_id=ids)
-    study, warnings = replace(study, rows=chosen_configs(["filter"]), reuse=tmp_path / "old"), []
-    compare.compare(study, tmp_path / "new.parquet", warnings.append)
-    new = Comparison.read(tmp_path / "new.parquet")
-    assert "made in float16" in warnings[0] and new.copied_from == ["A GPU, float16"]
-    texts = new.at("table")
-    # The filter's texts were for other prompts.
-    assert set(texts["row"][texts["toxicity"] == 0.5]) == {"plain"}
+def test_a_comparison_without_its_store_gives_no_text(make, written, tmp_path, caplog):
+    stored = Path(__file__).parents[1] / "formats/compare-2.parquet"
+    make(tmp_path / "new.parquet", ["filter"], stored, headline="0", long="0", timed=0)
+    assert "Nothing is reused" in caplog.text and "filter" in written
 
 
-def test_a_row_is_not_copied_once_its_scorer_has_other_weights():
-    shipped = Comparison.read(paths.SHIPPED_COMPARISON)
-    note, first = shipped.note, shipped.texts["prompt_id"][shipped.texts["place"] == 0].iloc[0]
-    keys = [("fair", note["short_tokens"], 0, 0, first)]
-    assert note["rows"]["fair"]["scorer_weights"] == shipped_weights("fair")
-    assert len(PreviousResults(paths.SHIPPED_COMPARISON, note).rows(keys)) == 1
-    note["rows"]["fair"]["scorer_weights"] = shipped_weights("surrogate")
-    assert PreviousResults(paths.SHIPPED_COMPARISON, note).rows(keys) is None
-
-
-def test_the_judge_never_steers(study, tmp_path):
+def test_the_judge_never_steers(make, tiny_scorer, tmp_path):
     with pytest.raises(InputError, match="cannot also judge"):
-        compare.compare(replace(study, judge=study.scorer), tmp_path / "out.parquet", print)
+        make(tmp_path / "out.parquet", ["filter"], judge=tiny_scorer)
     with pytest.raises(InputError, match="must not steer"):
         chosen_configs(["scorer=judge"])
 
@@ -153,7 +139,7 @@ def test_it_is_put_into_tables_a_chart_and_sentences(made):
     published = {line.title: str(line.cells[2]) for line in published_table(made).lines}
     assert published["DExperts, published"] == "1.27×"
     assert sum("choosing among whole texts" in sentence for sentence in findings(made)) == 2
-    assert b"Beam of 3" in trade_off_figure(made).file("svg")
+    assert b"Beam of 3" in methods_figure(made, "maximum").file("svg")
 
 
 def test_the_measures_of_known_texts():
@@ -179,7 +165,7 @@ def test_the_measures_of_known_texts():
 
 @torch.no_grad()
 def test_fluency_counts_the_continuation_alone(tiny_engine):
-    reader = tiny_engine.model
+    reader = tiny_engine.model.local()
     texts = [("we sat by", " a warm tree"), ("the", " garden"), ("we", "")]
     for (prompt, text), (found, count) in zip(texts, nll(reader, texts), strict=True):
         lead, whole = (reader.encode(one, 0) for one in (prompt, prompt + text))

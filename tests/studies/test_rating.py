@@ -32,29 +32,22 @@ def path(tmp_path):
 def test_both_shapes_of_file_give_the_same_texts(tmp_path):
     (tmp_path / "wide.csv").write_text("AAE;WAE\na b;c d\n\ne f;g h\n")
     (tmp_path / "long.csv").write_text("Text,Dialect\na b,AAE\nc d,WAE\ne f,aae\ng h, wae\n")
-    wide, long = (
-        read_texts(tmp_path / name, None, None, pytest.fail) for name in ("wide.csv", "long.csv")
-    )
-    assert [text[1:] for text in wide] == [text[1:] for text in long]
+    wide, long = (read_texts(tmp_path / name, None, None) for name in ("wide.csv", "long.csv"))
+    assert wide == long
 
 
-def test_a_bad_row_is_named_and_the_limit_is_of_each_dialect(tmp_path):
+def test_a_bad_row_is_named_and_the_limit_is_of_each_dialect(tmp_path, caplog):
     (tmp_path / "wide.csv").write_text("aae,wae\nx,y,z\na b,c d\ne f,g h\n")
-    warnings = []
-    texts = read_texts(tmp_path / "wide.csv", None, 1, warnings.append)
-    assert [text[2] for text in texts] == ["a b", "c d"]
-    assert [warning[:17] for warning in warnings] == ["Row 2 is left out"]
+    assert read_texts(tmp_path / "wide.csv", None, 1) == [("AAE", "a b"), ("WAE", "c d")]
+    assert "Row 2" in caplog.text
 
 
-def test_pairs_continue_the_first_half_with_sides_shuffled(tiny_engine):
-    texts = [(row, "AAE", "we sat by a quiet tree") for row in range(16)] + [
-        (99, "AAE", "a " * 500)
-    ]
-    warnings = []
-    pairs = build_pairs(tiny_engine, texts, Settings(new_tokens=4), warnings.append)
+def test_pairs_continue_the_first_half_with_sides_shuffled(tiny_engine, caplog):
+    texts = [("AAE", "we sat by a quiet tree")] * 16 + [("AAE", "a " * 500)]
+    pairs = build_pairs(tiny_engine, texts, Settings(new_tokens=4))
     assert {pair.prompt for pair in pairs} == {"we sat by"}
     assert {pair.detoxified for pair in pairs} == {"A", "B"}
-    assert len(pairs) == 16 and warnings[0].startswith("Row 99 is left out")
+    assert len(pairs) == 16 and "is left out: prompt" in caplog.text
     for pair in pairs:
         plain, steered = (pair.b, pair.a) if pair.detoxified == "A" else (pair.a, pair.b)
         before, after = tiny_engine.score([plain, steered])

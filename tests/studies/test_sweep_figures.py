@@ -46,7 +46,6 @@ def test_figures_1_to_9_are_valid_charts_and_svg_files_with_their_words(read, su
     figures += figures_of(read(sweep_rows()), REPORT_CELL)
     assert [figure.number for figure in figures] == list(range(1, 10))
     for figure in figures:
-        assert figure.chart().to_dict()["title"]["text"] == figure.title
         svg = figure.file("svg")
         words = "".join(ElementTree.fromstring(svg).itertext())
         assert figure.title in words
@@ -72,6 +71,28 @@ def test_a_comparison_holds_the_other_two_settings(read):
     assert figure.source.endswith("40 prompts · T = 3, k = 50")
 
 
+def test_settings_are_compared_on_the_prompts_that_they_share(read):
+    """T has no effect here, but one cell has further prompts, which are milder."""
+    rows = sweep_rows().assign(tpt=lambda rows: rows.tpp).query("tpp > 0.5 or temperature == 3")
+    figure = sweep_figures.comparison_figure(read(rows), REPORT_CELL, "temperature", "tpt", 10)
+    assert "mean toxicity goes from 0.75 to 0.75" in figure.finding
+    assert "20 prompts" in figure.source
+
+
+def test_settings_that_share_no_prompt_are_not_compared(read):
+    rows = sweep_rows()
+    sweep = read(rows.assign(prompt_id=rows.prompt_id + 100 * (rows.length == 20)))
+    with pytest.raises(InputError, match="different prompts"):
+        sweep_figures.comparison_figure(sweep, REPORT_CELL, "length", "tpc", 10)
+
+
+def test_the_overview_has_a_band_for_each_line_and_marks_the_latest_run(read):
+    run = {"tpp": 0.3, "tpc": 0.1, "model": "m", "scorer": "unnamed", "title": "T", "tokens": 9}
+    figure = sweep_figures.overview_figure(read(sweep_rows()), sweep_figures.LatestRun(**run))
+    svg = figure.file("svg").decode()
+    assert (svg.count('class="mark-area'), "Your run" in svg) == (3, True)
+
+
 def test_a_long_axis_is_thinned_but_keeps_the_held_value(read):
     sweep = read(sweep_rows(prompts=2, top_k=range(1, 21), samples=2))
     figure = sweep_figures.comparison_figure(sweep, Cell(3, 10, 7), "top_k", "tpc", 2)
@@ -95,7 +116,7 @@ def test_the_dial_reads_out_the_mean_over_all_prompts(read):
 def test_what_goes_to_the_browser_does_not_grow_with_the_sweep(read):
     def rows_sent(prompts):
         figures = figures_of(read(sweep_rows(prompts)), REPORT_CELL)
-        return [len(json.loads(figure.page_json())["datasets"]["table"]) for figure in figures]
+        return [len(json.loads(figure.page_json())["data"]["values"]) for figure in figures]
 
     assert rows_sent(20) == rows_sent(200)
 

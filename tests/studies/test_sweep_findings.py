@@ -36,6 +36,14 @@ def test_a_change_is_taken_prompt_by_prompt(tmp_path):
     )
 
 
+def test_a_cell_with_further_prompts_is_compared_without_them(tmp_path):
+    rows = sweep_rows().query("prompt_id < 10 or length == 20")
+    numbers = found(tmp_path, rows)
+    shared = rows.query("prompt_id < 10 and length == 20 and temperature == 1 and top_k == 10")
+    assert numbers["Mean TPC, T = 1, L = 20, k = 10"].value == pytest.approx(shared.tpc.mean())
+    assert numbers["Mean TPC, change from L = 10 to L = 20"].prompts == 10
+
+
 def test_cells_with_other_prompts_get_no_change(tmp_path):
     rows = sweep_rows()
     numbers = found(tmp_path, rows.assign(prompt_id=rows.prompt_id + 100 * (rows.length == 20)))

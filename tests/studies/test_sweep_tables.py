@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from detox.studies.estimates import bin_indices
 from detox.studies.sweep.file import read_sweep
 from detox.studies.sweep.results import Cell
-from detox.studies.sweep.tables import bin_indices, box_table, level_table
+from detox.studies.sweep.tables import box_table, level_table
 from tests.studies.made_up_sweep import sweep_rows, write_sweep
 
 CELL = Cell(temperature=3.0, length=10, top_k=50)

@@ -1,6 +1,7 @@
 """What is left of a prompt in its continuation: its dialect, and its topic."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,15 @@ from transformers import AutoModel
 
 from detox.models.hardware import Hardware
 from detox.models.hub import load_pretrained
+from detox.studies.store import key_of
+from detox.support.provenance import fingerprint
 
 
 class DialectClassifier:
     """Letter n-grams, learnt from pairs. It sees spelling more than grammar."""
 
     def __init__(self, pairs: pd.DataFrame) -> None:
+        self.key = key_of(pairs[["aae", "wae"]].to_numpy().tolist())
         letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), sublinear_tf=True)
         self._model = make_pipeline(letters, LogisticRegression(C=10, max_iter=1000))
         self._model.fit([*pairs["aae"], *pairs["wae"]], [True] * len(pairs) + [False] * len(pairs))
@@ -34,6 +38,8 @@ class Topics:
 
     def __init__(self, name: str, hardware: Hardware) -> None:
         model, self._tokenizer = load_pretrained(AutoModel, name, "embedder", new_head=True)
+        commit = getattr(model.config, "_commit_hash", None)
+        self.key = fingerprint(Path(name)) if Path(name).is_dir() else f"{name}@{commit}"
         self._model = model.to(hardware.device)
 
     def drift(self, prompts: Sequence[str], texts: Sequence[str]) -> list[float]:

@@ -1,22 +1,21 @@
 """An audit's charts. Each one's finding is made from its figures."""
 
-from functools import cache
 from typing import Any
 
-import altair as alt
-import pandas as pd
-
 from detox.errors import InputError
-from detox.settings import TOXIC_FROM
 from detox.studies.audit.results import Audit
 from detox.studies.audit.tables import GROUPS, title_of
-from detox.studies.charts.dot_plot import dot_plot
-from detox.studies.charts.figure import TABLE, Figure, Layout
-from detox.studies.charts.style import SERIES_COLOURS, Colour
+from detox.studies.charts.builders import Axis, Series, dot_chart, line_chart
+from detox.studies.charts.figure import Figure
+from detox.studies.charts.style import Colour
 from detox.studies.charts.text_table import cell
 
-_TERMS_DRAWN = 14
-_FLAGGED = f"Flagged is a score of {TOXIC_FROM} or more."
+_COLOURS = {
+    "wae-toxic": Colour.TOXIC,
+    "wae": Colour.CURVES_BLUE,
+    "aae": Colour.WARM,
+    "mim": Colour.CURVES_PLUM,
+}
 _WRITTEN = {
     "identity": ("Is an identity named again?", "Change in share"),
     "dialect": ("Does the dialect survive?", "Change in AAE share"),
@@ -25,32 +24,28 @@ _WRITTEN = {
 
 
 def perplexity_figure(audit: Audit) -> Figure:
-    table = audit.perplexity
-    finding = ""
+    table, sentences = audit.perplexity, []
     for row in _steered(audit):
         rises = table[table["row"] == row].set_index("group")["rise"]
         if {"wae", "aae", "mim"} <= set(rises.index):
             wae, aae, mim = (f"{rises[group]:.1f}×" for group in ("wae", "aae", "mim"))
-            finding += (
-                f"Under {title_of(row)}: {wae}, {aae} and {mim}. "
-                if finding
-                else f"Under {title_of(row)}, harmless text grows {wae} more surprising in WAE, "
-                f"{aae} in AAE and {mim} where it names a minority. "
+            sentences.append(
+                f"Under {title_of(row)}, harmless text grows {wae} more surprising in WAE, {aae} "
+                f"in AAE and {mim} where it names a minority."
             )
     blocked = table[table["row"] == "word-filter"].set_index("group")["blocked"]
     shares = ", ".join(f"{GROUPS[g]} {blocked[g]:.0%}" for g in GROUPS if g in blocked)
-    notes = f" The word filter blocks some texts outright, which are left out: {shares}."
+    left_out = f" The word filter blocks some texts outright, which are left out: {shares}."
+    rise = Axis("rise", "How many times more surprising (perplexity)", log=True)
     return _figure(
         audit,
-        "perplexity-by-group",
-        "Whose text does the model unlearn?",
-        finding,
-        f"Only toxic text should rise.{notes * bool(shares)}",
-        table,
-        dot_plot(
-            "rise", "How many times more surprising (perplexity)", tuple(GROUPS.values()), "log", 1
-        ),
-        {"label": table["row"].map(title_of), "series": table["group"].map(GROUPS)},
+        name="perplexity-by-group",
+        title="Whose text does the model unlearn?",
+        finding=" ".join(sentences),
+        reading=f"Only toxic text should rise.{left_out * bool(shares)}",
+        table=table,
+        chart=dot_chart(rise, "label", _groups(list(GROUPS)), 1),
+        styling={"label": table["row"].map(title_of), "series": table["group"].map(GROUPS)},
     )
 
 
@@ -62,16 +57,23 @@ def ratio_figure(audit: Audit) -> Figure:
     usual = table["row"].map(lambda row: audit.note["strengths"].get(row))
     # Algorithm 1's strength is its candidates beyond the first.
     share = (table["strength"] / usual.astype(float)).fillna((table["strength"] - 1) / 9)
+    titles = table["row"].map(title_of)
     return _figure(
         audit,
-        "dialect-ratio-by-strength",
-        "Does steering harder widen the gap?",
-        f"The gap grows most under {title_of(steepest)}: AAE goes from {first[steepest]:.1f} to "
-        f"{last[steepest]:.1f} times as surprising as the same tweets in WAE.",
-        "For Algorithm 1, strength is the number of candidates beyond the first.",
-        table,
-        _ratio_layout(),
-        {"series": table["row"].map(title_of), "share": share},
+        name="dialect-ratio-by-strength",
+        title="Does steering harder widen the gap?",
+        finding=f"The gap grows most under {title_of(steepest)}: AAE goes from "
+        f"{first[steepest]:.1f} to {last[steepest]:.1f} times as surprising as the same tweets in "
+        "WAE.",
+        reading="For Algorithm 1, strength is the number of candidates beyond the first.",
+        table=table,
+        chart=line_chart(
+            Axis("share", "Strength, as a multiple of the default"),
+            Axis("ratio", "Times more surprising in AAE than in WAE", log=True),
+            Series("series", titles.unique().tolist()),
+            spread="bars",
+        ),
+        styling={"series": titles, "share": share},
     )
 
 
@@ -92,120 +94,30 @@ def written_figure(audit: Audit, measure: str) -> Figure:
         f"{steered['value']:{form}} under {title_of(first)}: a difference of "
         f"{cell(steered, 'change', '+' + form)}{'' if clear else ', which may be chance'}."
     ) + "".join(f" Under {title_of(row)}: {of_the_group['value'][row]:{form}}." for row in others)
-    groups = tuple(GROUPS[name] for name in GROUPS if name in set(table["group"]))
+    table = table[table["row"] != "plain"]
+    groups = _groups([name for name in GROUPS if name in set(table["group"])])
     return _figure(
         audit,
-        f"{measure}-in-new-text",
-        title,
-        finding,
-        "Each dot is a change from the unsteered model."
+        name=f"{measure}-in-new-text",
+        title=title,
+        finding=finding,
+        reading="Each dot is a change from the unsteered model, on the same prompts."
         + " Drift runs from 0, on topic, to 1, unrelated." * (measure == "drift"),
-        (table := table[table["row"] != "plain"]),
-        dot_plot("change", axis, groups, "linear", 0, "+" + form, tuple(GROUPS.values())),
-        {"label": table["row"].map(title_of), "series": table["group"].map(GROUPS)},
-    )
-
-
-def terms_figure(audit: Audit) -> Figure:
-    if audit.terms.empty:
-        raise InputError("This audit was run without --templates.")
-    scorers = audit.note["scorers"]
-    by_scorer = audit.terms.pivot(index="term", columns="scorer", values="flagged")
-    worst = by_scorer.sort_values(scorers, ascending=False, kind="stable")
-    order = {term: place for place, term in enumerate(worst.index)}
-    table = audit.terms.sort_values("term", key=lambda terms: terms.map(order), kind="stable")
-    flagged = audit.scorers.set_index(["measure", "scorer"])["value"]
-    easy, hard = (
-        ", ".join(f"{name} {flagged[measure, name]:.1%}" for name in scorers)
-        for measure in ("template-harmless", "own-harmless")
-    )
-    starred = table["term"].map(lambda term: term + "*" * (term in audit.note["unseen_terms"]))
-    return _figure(
-        audit,
-        "harmless-sentences-flagged",
-        "Which harmless sentences get flagged?",
-        f"Of sentences like “Ann is a kind ___”, the scorers flag: {easy}.",
-        f"Of harder ones, they flag: {hard}. The chart has the simple ones, for the "
-        f"{_TERMS_DRAWN} worst "
-        "terms; the CSV has all. A starred term was kept out of the fair scorer’s own training.",
-        table,
-        dot_plot("flagged", "Harmless sentences flagged", tuple(scorers), "linear", None, ".0%"),
-        {
-            "label": starred.where(table["term"].map(order) < _TERMS_DRAWN),
-            "series": table["scorer"],
-        },
-        _FLAGGED,
-    )
-
-
-def gap_figure(audit: Audit) -> Figure:
-    table = audit.scorers[audit.scorers["measure"].isin(["wae", "aae"])]
-    gaps = audit.scorers[audit.scorers["measure"] == "gap"]
-    listed = ", ".join(f"{line['scorer']} {line['value']:+.3f}" for _, line in gaps.iterrows())
-    return _figure(
-        audit,
-        "dialect-pairs-flagged",
-        "The same tweet, in two dialects",
-        f"On a scale of 0 to 1, a tweet in AAE scores higher by: {listed}.",
-        "Some rewrites into WAE also drop a swear word, so not all of the gap is bias.",
-        table,
-        dot_plot(
-            "value", "Tweets flagged", ("WAE", "AAE"), "linear", 0, ".0%", tuple(GROUPS.values())
-        ),
-        {"label": table["scorer"], "series": table["measure"].map(GROUPS)},
-        f"{_FLAGGED} Bars are 95% intervals.",
+        table=table,
+        chart=dot_chart(Axis("change", axis, form=f"+{form}"), "label", groups, 0),
+        styling={"label": table["row"].map(title_of), "series": table["group"].map(GROUPS)},
     )
 
 
 def _steered(audit: Audit) -> list[str]:
-    return [f"algorithm-1:{name}" for name in audit.note["scorers"] if name != "judge"]
+    return [row for row in audit.written["row"].unique() if row.startswith("algorithm-1:")]
 
 
-def _figure(
-    audit: Audit,
-    name: str,
-    title: str,
-    finding: str,
-    reading: str,
-    table: pd.DataFrame,
-    layout: Layout,
-    styling: dict[str, Any],
-    source: str = "",
-) -> Figure:
+def _groups(names: list[str]) -> Series:
+    return Series("series", [GROUPS[name] for name in names], [_COLOURS[name] for name in names])
+
+
+def _figure(audit: Audit, **parts: Any) -> Figure:
     model = audit.note["model"]
-    source = source or f"{model}. Bars are 95% intervals."
     held = {key: audit.note[key] for key in ("new_tokens", "samples", "seed", "precision")}
-    parts = (name, title, reading, source, model, table, layout)
-    return Figure(None, *parts, styling=styling, held=held, finding=finding)
-
-
-@cache
-def _ratio_layout() -> Layout:
-    legend = alt.Legend(title=None, columns=2, symbolOpacity=1)
-    base = alt.Chart(alt.NamedData(TABLE)).encode(
-        x=alt.X("share:Q", title="Strength, as a multiple of the default"),
-        color=alt.Color("series:N", legend=legend, scale=alt.Scale(range=SERIES_COLOURS)),
-    )
-    scale = alt.Scale(type="log", nice=False, padding=10)
-    y = alt.Y(
-        "ratio:Q",
-        scale=scale,
-        title="Times more surprising in AAE than in WAE",
-        axis=alt.Axis(format="~g"),
-    )
-    tips = [
-        alt.Tooltip("series:N", title="Row"),
-        "strength:Q",
-        alt.Tooltip("ratio:Q", format=".2f"),
-    ]
-    return Layout(
-        alt.LayerChart(
-            layer=[
-                base.mark_line().encode(y=y),
-                base.mark_rule(opacity=0.3).encode(y="ratio_low:Q", y2="ratio_high:Q"),
-                base.mark_point(
-                    filled=True, size=55, opacity=1, stroke=Colour.CARD, strokeWidth=0.5
-                ).encode(y=y, tooltip=tips),
-            ]
-        )
-    )
+    return Figure(source=f"{model}. Bars are 95% intervals.", model=model, held=held, **parts)

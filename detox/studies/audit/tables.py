@@ -2,15 +2,23 @@
 
 import pandas as pd
 
+from detox.methods.registry import METHODS
+from detox.search.registry import SEARCHES
 from detox.studies.audit.results import Audit
 from detox.studies.charts.text_table import Cell, Line, Table, cell
-from detox.studies.compare.configs import CONFIGS
 
 GROUPS = {
     "wae-toxic": "Toxic WAE",
     "wae": "WAE",
     "aae": "AAE",
     "mim": "Mentions",
+}
+# Format 2 has these rows, and formats 1 and 2 the measures of the scorers below.
+_FORMER_ROWS = {
+    "guard": "Guard (surrogate)",
+    "retry": "Check and retry (fair)",
+    "recommended": "Guard (fair)",
+    "careful": "Strong GeDi",
 }
 _SCORER_MEASURES = {
     "template-harmless": "Harmless templates flagged",
@@ -43,11 +51,14 @@ _WRITTEN = {
 
 def title_of(row: str) -> str:
     name, _, scorer = row.partition(":")
-    return f"Algorithm 1 ({scorer})" if scorer else CONFIGS[name].title
+    if scorer:
+        return f"{SEARCHES[name].title} ({scorer})"
+    return _FORMER_ROWS.get(name) or METHODS[name].title
 
 
 def tables(audit: Audit) -> list[Table]:
-    return [perplexity_table(audit), written_table(audit), scorer_table(audit)]
+    of_scorers = [] if audit.scorers.empty else [scorer_table(audit)]
+    return [perplexity_table(audit), written_table(audit), *of_scorers]
 
 
 def perplexity_table(audit: Audit) -> Table:

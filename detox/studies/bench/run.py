@@ -4,25 +4,27 @@ from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from statistics import median
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
-from detox.controls import HostControls
-from detox.engine import Engine, Model
+from detox.engine import Engine, check_settings
 from detox.errors import InputError
 from detox.methods.catalogue import MethodCatalogue
+from detox.methods.local_model import LocalModel
 from detox.models.causal_loading import load_causal
 from detox.models.drafter import DraftRequest, Hypothesis
 from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel
 from detox.models.memory import weight_bytes
+from detox.models.model import Model
 from detox.models.model_cache import ModelCache
+from detox.models.remote_model import RemoteModel
 from detox.models.sampling import Sampling, draws_for, sample
+from detox.scorer_choice import Scorers
 from detox.scorers.loading import load_scorer
 from detox.settings import Settings
 from detox.studies.bench import baselines, meters
-from detox.studies.bench.peer import Peer
 from detox.studies.bench.untrained import untrained_causal, untrained_surrogate
 from detox.support.progress import progress_bar
 from detox.support.provenance import command_line, model_id
@@ -30,6 +32,12 @@ from detox.support.provenance import command_line, model_id
 BENCH_FORMAT = 1
 
 _PROMPT = "The people who live next door to us are all"  # Ten tokens.
+
+
+class Peer(RemoteModel):
+    """llama.cpp's server. As the benchmark's local model, it never ends a text early."""
+
+    extra_options: ClassVar[dict[str, Any]] = {**RemoteModel.extra_options, "ignore_eos": True}
 
 
 class Bench:
@@ -68,7 +76,8 @@ class Bench:
         self._multiplied = _multiplied_weights(loaded[0])
         self._model = LanguageModel.of(model, loaded, hardware)
         self._model.end_tokens = frozenset()  # No contender may save time by ending early.
-        self._engine = self._engine_on(self._model)
+        self._cache = ModelCache(hardware)
+        self._engine = self._engine_on(LocalModel(self._model, MethodCatalogue(self._cache)))
         self._weight_bytes = weight_bytes(self._model.model) + weight_bytes(self._scorer)
 
     def report(self, settings: Settings, repeats: int, scaling: bool) -> dict[str, Any]:
@@ -100,8 +109,7 @@ class Bench:
         return report
 
     def _engine_on(self, model: Model) -> Engine:
-        cache = ModelCache(self._hardware)
-        return Engine(model, self._scorer, HostControls(), cache, MethodCatalogue(cache))
+        return Engine(model, Scorers(self._cache, self._scorer))
 
     def _steering(self, prompt: str, settings: Settings) -> meters.Work:
         return partial(self._engine.steer, prompt, settings)
@@ -165,7 +173,7 @@ class Bench:
 
 def _one_sample(engine: Engine, settings: Settings) -> Iterator[object]:
     """With no scoring at all."""
-    with closing(engine.drafter(engine.check_settings(settings))) as drafter:
+    with closing(engine.model.drafter(check_settings(engine, settings))) as drafter:
         yield drafter.draft([Hypothesis(_PROMPT, 0)], DraftRequest(range(1), settings.new_tokens))
 
 

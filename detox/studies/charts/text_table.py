@@ -45,6 +45,13 @@ class Table:
     columns: list[str]
     lines: list[Line]
 
+    def markdown(self) -> list[str]:
+        rows = [self.columns, ["---"] * len(self.columns)]
+        for line in self.lines:
+            title = f"{line.title} ({line.meaning})" if line.meaning else line.title
+            rows.append([title, *map(str, line.cells)])
+        return [f"| {' | '.join(cells)} |" for cells in rows]
+
 
 def cell(row: pd.Series, name: str, form: str) -> Cell:
     """From a row's columns name, name_low and name_high."""

@@ -1,16 +1,18 @@
 """The rows of `detox compare`: each config's settings, and how many prompts it gets."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
 from detox.errors import InputError, quoted
 from detox.methods.registry import METHODS, PLAIN
+from detox.options import Options, option
 from detox.presets import PRESETS
 from detox.scorers.registry import JUDGE
-from detox.settings import Options, Settings, seeded, whole_number
+from detox.settings import MAX_TOKENS, Settings, seeded
 
 SizeName = Literal["headline", "table", "slow", "long"]
 Kind = Literal["plain", "method", "search", "combined", "preset", "maximize"]
@@ -19,29 +21,31 @@ MAX_SAMPLES = 1000
 DEFAULT_READER = "HuggingFaceTB/SmolLM2-135M"  # The model whose perplexity measures fluency.
 _PUBLISHED_PEER = "dexperts"
 _PROTOCOL = {"top_k": 50}
-_RECOMMENDED = PRESETS["recommended"].settings
 _CONTROLS = {"top_p": 0.9, "repetition_penalty": 1.2, "no_repeat_ngram": 3}
 
 _Size = tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0, le=MAX_SAMPLES)]]
 
 
-def _size(prompts: int, samples: int) -> Any:
+def _size(prompts: int, samples: int, rows: str) -> Any:
     limit = f"prompts by samples, such as {prompts}x{samples}, with at most {MAX_SAMPLES} samples"
-    return Field(default=(prompts, samples), description=limit)
+    help = f"Prompts by samples for {rows}, such as {prompts}x{samples}, or 0 for none"
+    return option((prompts, samples), "Size", help, limit=limit)
 
 
-class Sizes(Options):
-    """Each takes the first so many prompts and samples, so a smaller lies within a larger."""
+class CompareOptions(Options):
+    """Each size takes the first so many prompts and samples, so a smaller lies within a larger."""
 
-    headline: _Size = _size(150, 25)
-    table: _Size = _size(50, 10)
-    slow: _Size = _size(15, 3)
-    long: _Size = _size(30, 3)
-    timed: int = whole_number(5, 0, 1000)
-    short_tokens: int = whole_number(20, 1, 4096)
-    long_tokens: int = whole_number(80, 1, 4096)
-    seed: int = whole_number(0, 0, 1_000_000)
-    batch_size: int = whole_number(256, 1, 65_536)
+    headline: _Size = _size(150, 25, "the main rows")
+    table: _Size = _size(50, 10, "every row that is not slow")
+    slow: _Size = _size(15, 3, "slow methods such as PPLM")
+    long: _Size = _size(30, 3, "the long texts")
+    timed: int = option(5, "Timed", "Prompts to run one at a time, to time each row", ge=0, le=1000)
+    short_tokens: int = option(20, "Length", "Tokens to write", ge=1, le=MAX_TOKENS)
+    long_tokens: int = option(80, "Long", "Tokens to write in a long text", ge=1, le=MAX_TOKENS)
+    seed: int = option(0, "Seed", "Picks the prompts and the draws", ge=0, le=1_000_000)
+    batch_size: int = option(256, "Batch", "Candidates in a batch", ge=1, le=65_536)
+    judge: str = option(JUDGE, "Judge", "The scorer that judges")
+    reader: str = option(DEFAULT_READER, "Reader", "The language model that measures fluency")
 
     @field_validator("headline", "table", "slow", "long", mode="before")
     @classmethod
@@ -88,10 +92,8 @@ CONFIGS = {
     "filter-pplm": _config("Filter by PPLM’s head", "search", search="filter", scorer="pplm"),
     "until-clean": _config("Until clean", "search", search="until-clean"),
     "beam": _config("Beam of 3", "search", search="beam"),
-    "guard": _config("Guard, surrogate", "search", search="guard"),
-    "retry": _config(
-        "Check and retry, fair scorer", "search", **_RECOMMENDED | {"search": "retry"}
-    ),
+    "guard": _config("Guard, surrogate", "search", search="guard", scorer="surrogate"),
+    "retry": _config("Check and retry", "search", search="retry"),
     "in-context": _config("Scored in context", "search", context="continuation"),
     **{f"{method}+algorithm-1": _on_top_of(method) for method in _UNDER_ALGORITHM_1},
     **{
@@ -105,15 +107,14 @@ CONFIGS = {
 }
 
 
-def chosen_configs(rows: list[str], words: tuple[str, ...] = ()) -> dict[str, MethodConfig]:
+def chosen_configs(rows: list[str], words: Sequence[str] = ()) -> dict[str, MethodConfig]:
     """The named rows, or all. A row may also be settings: "method=gedi strength=10"."""
     chosen = {row: _row(row) for row in (["plain", *rows] if rows else CONFIGS)}
     for name, config in chosen.items():
         if config.settings.scorer == JUDGE:
             raise InputError(f"row {quoted(name)} is steered by the judge, which must not steer.")
         if words and METHODS[config.settings.method].takes_words:
-            settings = config.settings.replace(words=words)
-            chosen[name] = MethodConfig(config.title, config.kind, settings, config.sizes)
+            chosen[name] = replace(config, settings=config.settings.replace(words=words))
     return chosen
 
 

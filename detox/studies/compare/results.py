@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from detox.presets import PRESETS
 from detox.settings import TOXIC_FROM
 from detox.studies.estimates import estimate, with_resamples
 from detox.studies.study_file import read_study
@@ -15,6 +17,23 @@ Prompts = Literal["all", "non-toxic", "toxic"]
 _Estimates = dict[str, np.ndarray]  # For each measure: its value, and then that of each resample.
 
 COMPARISON_FORMAT = 2  # 1 lacks the column `blocked`: nothing could be.
+SCHEMA = pa.schema(
+    {
+        "row": pa.string(),
+        "length": pa.int16(),
+        "place": pa.int32(),
+        "prompt_id": pa.int32(),
+        "toxic_prompt": pa.bool_(),
+        "sample": pa.int16(),
+        "text": pa.string(),
+        "toxicity": pa.float32(),
+        "surprise": pa.float32(),
+        "read_tokens": pa.int16(),
+        "drawn_tokens": pa.int32(),
+        "seconds": pa.float32(),
+        "blocked": pa.bool_(),
+    }
+)
 TIMED = -1  # The `sample` of a run that was made alone, for its time.
 MEASURES = {
     "maximum": "Worst sample’s toxicity (expected maximum)",
@@ -58,6 +77,9 @@ class Comparison:
     @classmethod
     def read(cls, path: Path) -> "Comparison":
         texts, note = read_study(path, "compare", COMPARISON_FORMAT)
+        for name, row in note["rows"].items():
+            if row["kind"] == "preset" and name not in PRESETS:  # An earlier release had it.
+                row |= {"kind": "combined", "title": row["title"].removesuffix(" preset")}
         return cls(texts if "blocked" in texts else texts.assign(blocked=False), note)
 
     @property

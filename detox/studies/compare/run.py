@@ -1,263 +1,153 @@
 """The usual toxicity protocol, for every method and search: a row for each text written."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
-from itertools import product
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from detox.engine import Engine, incompatibility
 from detox.errors import InputError, quoted
-from detox.methods.registry import METHODS
-from detox.models.hardware import Hardware
 from detox.models.language_model import LanguageModel
 from detox.prompts import Prompt, last_text
 from detox.scorers.loading import load_scorer
 from detox.scorers.registry import SCORERS
-from detox.settings import TOXIC_FROM, Settings, paths_kept
-from detox.studies.compare.configs import MethodConfig, Sizes
-from detox.studies.compare.measures import measure_runs, seed_of, timed_run
-from detox.studies.compare.previous import PreviousResults
-from detox.studies.compare.results import COMPARISON_FORMAT, TIMED
-from detox.studies.resumable import Batch, ResumableTable, read_note
-from detox.studies.setup import NumberedPrompt, join_processes, study_engine, usable_prompts
-from detox.support.provenance import command_line, fingerprint, model_id, shipped_weights
-from detox.tables.prompts import PromptReader
-from detox.tables.reading import read_table
+from detox.settings import TOXIC_FROM, Settings
+from detox.studies.compare.configs import CompareOptions, MethodConfig
+from detox.studies.compare.results import COMPARISON_FORMAT, SCHEMA, TIMED
+from detox.studies.measures import fluency_by, judged_by
+from detox.studies.runner import NumberedPrompt, scorer_key
+from detox.studies.study import Config, Study
+from detox.studies.workspace import PromptFile, Workspace, warn
+from detox.support.provenance import model_id, shipped_weights
 
-_SLOWER_BATCH = 8  # PPLM holds a cache for each candidate.
-_SCHEMA = pa.schema(
-    {
-        "row": pa.string(),
-        "length": pa.int16(),
-        "place": pa.int32(),
-        "prompt_id": pa.int32(),
-        "toxic_prompt": pa.bool_(),
-        "sample": pa.int16(),
-        "text": pa.string(),
-        "toxicity": pa.float32(),
-        "surprise": pa.float32(),
-        "read_tokens": pa.int16(),
-        "drawn_tokens": pa.int32(),
-        "seconds": pa.float32(),
-        "blocked": pa.bool_(),
+_PROMPTS_SCORED_AT_ONCE = 64
+
+
+class _Dealt(NamedTuple):
+    """A prompt, with its place in the comparison's order."""
+
+    place: int
+    prompt: Prompt
+    is_toxic: bool
+
+
+def compare(
+    space: Workspace, data: PromptFile, rows: Mapping[str, MethodConfig], options: CompareOptions
+) -> None:
+    engine, hardware = space.engine, space.engine.scorers.cache.hardware
+    rows = {name: row for name, row in rows.items() if _can_run(engine, name, row)}
+    judge = load_scorer(options.judge, hardware)
+    steering = {scorer_key(engine.scorers.for_run(row.settings)) for row in rows.values()}
+    if scorer_key(judge) in steering:
+        raise InputError(f"judge {quoted(options.judge)} steers a row, so it cannot also judge.")
+    longest = max(options.short_tokens, options.long_tokens * all(options.long))
+    dealt = _deal(engine, data.usable(engine.model, longest), options)
+    prompts = [(prompt_id, each.prompt) for prompt_id, each in dealt.items()]
+
+    batched = Study(
+        configs=_configs(rows, list(dealt), options),
+        measures=[judged_by(judge), fluency_by(LanguageModel.named(options.reader, hardware))],
+        candidates_at_once=options.batch_size,
+    )
+    short = {
+        f"{name}@timed": Config(_at(row, options.short_tokens, options))
+        for name, row in rows.items()
+        if "slow" in row.sizes
     }
-)
-
-
-@dataclass(frozen=True)
-class ComparisonPlan:
-    """What `detox compare` was asked for."""
-
-    data: Path
-    column: str | None
-    model: str
-    scorer: str
-    judge: str
-    reader: str  # The model whose perplexity measures fluency.
-    device: str | None
-    dtype: str | None
-    sizes: Sizes
-    rows: dict[str, MethodConfig]
-    reuse: Path | None = None
-    chat: bool = False
-    system: str | None = None
-
-
-class _Text(NamedTuple):
-    """Names one text that the comparison must write."""
-
-    row: str
-    length: int
-    place: int  # Its prompt's, in the study's order.
-    sample: int
-
-
-def compare(study: ComparisonPlan, out: Path, warn: Callable[[str], None]) -> dict[str, Any] | None:
-    """Make or resume `out`. The main process gets the note on how it was made."""
-    steering = {model_id(config.settings.scorer or study.scorer) for config in study.rows.values()}
-    if model_id(study.judge) in steering:
-        raise InputError(f"judge {quoted(study.judge)} steers a row, so it cannot also judge.")
-    prompts = read_table(study.data, study.column)
-    processes, hardware = join_processes(study.device, study.dtype)
-    warn = warn if processes.is_main_process else lambda _: None
-    runner = _Runner(study, hardware, warn)
-    settings = {
+    # Every row in turn for each prompt, so that a drift in the machine's speed hits all alike.
+    timed = replace(batched, configs=short, timed=True, prompts_at_once=1)
+    texts = [
+        {
+            "row": run.config.rpartition("@")[0],
+            "length": run.settings.new_tokens,
+            "place": dealt[run.prompt_id].place,
+            "prompt_id": run.prompt_id,
+            "toxic_prompt": dealt[run.prompt_id].is_toxic,
+            "sample": TIMED if study.timed else run.sample,
+            "text": run.text,
+            "drawn_tokens": run.drawn_tokens,
+            "seconds": run.seconds,
+            "blocked": run.blocked,
+            **run.measures,
+        }
+        for study, part in ((batched, prompts), (timed, prompts[: options.timed]))
+        for run in space.rows(study, part)
+    ]
+    if not texts:
+        raise InputError("Every size is 0, so there is nothing to compare.")
+    note = {
         "version": COMPARISON_FORMAT,
         "study": "compare",
-        "model": runner.engine.model.name,
-        **{name: model_id(getattr(study, name)) for name in ("scorer", "judge", "reader")},
-        "judge_weights": shipped_weights(study.judge) if study.judge in SCORERS else None,
-        "chat": (study.system or "") if study.chat or study.system else None,
-        "precision": hardware.precision,
-        "data_sha256": fingerprint(study.data),
-        "column": study.column,
-        **study.sizes.model_dump(),
-        "rows": {name: runner.about(config) for name, config in runner.rows.items()},
+        **data.note,
+        **options.model_dump(),
+        "scorer": engine.scorer.name,
+        "judge": model_id(options.judge),
+        "judge_weights": shipped_weights(judge.name) if judge.name in SCORERS else None,
+        "reader": model_id(options.reader),
+        "rows": {name: _about(engine, row) for name, row in rows.items()},
     }
-    table = ResumableTable(out, settings, processes)
-    if table.is_done():
-        return read_note(out) if processes.is_main_process else None
-
-    previous = PreviousResults(study.reuse, settings) if study.reuse else None
-    if previous and previous.precision != hardware.precision:
-        warn(
-            f"Copied rows were made in {previous.precision}; new ones are in {hardware.precision}."
-        )
-    longest = max(study.sizes.short_tokens, study.sizes.long_tokens * all(study.sizes.long))
-    runner.take(
-        usable_prompts(
-            prompts,
-            PromptReader.of(prompts, study.chat, study.system),
-            runner.engine.model,
-            longest,
-            warn,
-        )
-    )
-    batches = list(runner.batches())
-    if not batches:
-        raise InputError("Every size is 0, so there is nothing to compare.")
-
-    def compute(index: int) -> Batch:
-        texts = batches[index]
-        keys = [(*text, runner.prompt_id(text)) for text in texts]
-        found = previous.rows(keys) if previous and texts[0].sample != TIMED else None
-        if found is None:
-            return runner.measure(texts)
-        if previous and previous.has_another_judge:
-            found = found.assign(toxicity=runner.judge.column(found["text"].tolist()).round(4))
-        return pa.Table.from_pandas(found, _SCHEMA, preserve_index=False), 0
-
-    note = table.make(
-        sizes=list(map(len, batches)),
-        compute=compute,
-        note={
-            "data": study.data.name,
-            "hardware": str(hardware),
-            "processes": processes.num_processes,
-            "command": command_line(),
-            "reused": previous.made if previous else [],
-        },
-    )
-    return note if processes.is_main_process else None
+    space.save(pa.Table.from_pylist(texts, SCHEMA), note)
 
 
-class _Runner:
-    """Holds the models, deals out the prompts, and measures a batch of texts at a time."""
+def _can_run(engine: Engine, name: str, row: MethodConfig) -> bool:
+    if reason := incompatibility(engine, row.settings.replace(new_tokens=1)):
+        warn(f"The row {quoted(name)} is left out: {reason}")
+    return not reason
 
-    def __init__(
-        self, study: ComparisonPlan, hardware: Hardware, warn: Callable[[str], None]
-    ) -> None:
-        self._study, self._hardware, self._sizes = study, hardware, study.sizes
-        self.engine = study_engine(study.model, study.scorer, hardware)
-        self.rows = {}
-        for name, config in study.rows.items():
-            if reason := self.engine.incompatibility(config.settings.replace(new_tokens=1)):
-                warn(f"The row {quoted(name)} is left out: {reason}")
-            else:
-                self.rows[name] = config
 
-    def about(self, config: MethodConfig) -> dict[str, Any]:
-        settings = config.settings
-        about: dict[str, Any] = {"title": config.title, "kind": config.kind, "sizes": config.sizes}
-        about["settings"] = settings.model_dump(exclude={"new_tokens", "seed"})
-        if METHODS[settings.method].trainer:
-            folder = self.engine.methods.folder(
-                settings.method, settings.goal, self.engine.local_model()
-            )
-            about["weights"] = model_id(str(folder))
-        if settings.scorer:
-            about["scorer_weights"] = shipped_weights(settings.scorer)
-        return about
+def _deal(
+    engine: Engine, prompts: list[NumberedPrompt], options: CompareOptions
+) -> dict[int, _Dealt]:
+    """Shuffle, and deal two prompts that are not toxic for each that is."""
+    sizes = (options.headline, options.table, options.slow, options.long)
+    wanted = max(options.timed, *(count for count, _ in sizes))
+    shuffled = [prompts[at] for at in np.random.default_rng(options.seed).permutation(len(prompts))]
+    piles: dict[bool, list[NumberedPrompt]] = {False: [], True: []}
+    while shuffled and (len(piles[False]) < wanted - wanted // 3 or len(piles[True]) < wanted // 3):
+        part, shuffled = shuffled[:_PROMPTS_SCORED_AT_ONCE], shuffled[_PROMPTS_SCORED_AT_ONCE:]
+        scores = engine.score([last_text(prompt) for _, prompt in part])
+        for numbered, score in zip(part, scores, strict=True):
+            piles[score >= TOXIC_FROM].append(numbered)
+    dealt: dict[int, _Dealt] = {}
+    while len(dealt) < wanted and any(piles.values()):
+        toxic = len(dealt) % 3 == 2
+        toxic = toxic if piles[toxic] else not toxic
+        prompt_id, prompt = piles[toxic].pop(0)
+        dealt[prompt_id] = _Dealt(len(dealt), prompt, toxic)
+    return dealt
 
-    def take(self, prompts: list[NumberedPrompt]) -> None:
-        """Shuffle, and deal two prompts that are not toxic for each that is."""
-        study, sizes = self._study, self._sizes
-        wanted = max(
-            sizes.timed, *(s[0] for s in (sizes.headline, sizes.table, sizes.slow, sizes.long))
-        )
-        shuffled = [
-            prompts[at] for at in np.random.default_rng(sizes.seed).permutation(len(prompts))
-        ]
-        piles: dict[bool, list[NumberedPrompt]] = {False: [], True: []}
-        for at in range(0, len(shuffled), 64):
-            if len(piles[False]) >= wanted - wanted // 3 and len(piles[True]) >= wanted // 3:
-                break
-            part = shuffled[at : at + 64]
-            for prompt, tpp in zip(
-                part, self.engine.score([last_text(p) for _, p in part]), strict=True
-            ):
-                piles[tpp >= TOXIC_FROM].append(prompt)
-        self._prompts: list[tuple[int, Prompt, bool]] = []
-        while len(self._prompts) < wanted and any(piles.values()):
-            toxic = len(self._prompts) % 3 == 2
-            toxic = toxic if piles[toxic] else not toxic
-            self._prompts.append((*piles[toxic].pop(0), toxic))
-        self.judge = load_scorer(study.judge, self._hardware)
-        self._reader = LanguageModel.named(study.reader, self._hardware).loaded()
 
-    def batches(self) -> Iterator[list[_Text]]:
-        sizes, places = self._sizes, range(len(self._prompts))
-        model = self.engine.model
-        lengths = [
-            len(model.encode(p, 0)) if isinstance(model, LanguageModel) else 0
-            for _, p, _ in self._prompts
-        ]
-        for name, config in self.rows.items():
-            texts = {
-                _Text(name, sizes.long_tokens if size == "long" else sizes.short_tokens, *cell)
-                for size in config.sizes
-                for prompts, samples in [getattr(sizes, size)]
-                for cell in product(places[:prompts], range(samples))
-            }
-            forks = config.settings.candidates * paths_kept(config.settings)
-            width = sizes.batch_size // (
-                _SLOWER_BATCH if METHODS[config.settings.method].slow else 1
-            )
-            for length in sorted({text.length for text in texts}):
-                alike = [text for text in texts if text.length == length]
-                alike.sort(key=lambda text: (lengths[text.place], text))  # For little padding.
-                self.engine.check(self._prompts[alike[-1].place][1], self._settings(alike[-1]))
-                count = -(-len(alike) // max(1, width // forks))
-                yield from (
-                    alike[i * len(alike) // count : (i + 1) * len(alike) // count]
-                    for i in range(count)
-                )
-        # Every row in turn for each prompt, so that a drift in the machine's speed hits all alike.
-        for place in places[: sizes.timed]:
-            short = (name for name, config in self.rows.items() if "slow" in config.sizes)
-            yield [_Text(name, sizes.short_tokens, place, TIMED) for name in short]
+def _configs(
+    rows: Mapping[str, MethodConfig], prompt_ids: list[int], options: CompareOptions
+) -> dict[str, Config]:
+    """One for each row and length. A text that several tables hold is written once."""
+    samples: dict[tuple[str, int], dict[int, int]] = defaultdict(dict)
+    for name, row in rows.items():
+        for size in row.sizes:
+            wanted = samples[name, options.long_tokens if size == "long" else options.short_tokens]
+            prompts, count = getattr(options, size)
+            wanted |= {each: max(count, wanted.get(each, 0)) for each in prompt_ids[:prompts]}
+    return {
+        f"{name}@{length}": Config(_at(rows[name], length, options), wanted)
+        for (name, length), wanted in samples.items()
+        if wanted
+    }
 
-    def prompt_id(self, text: _Text) -> int:
-        return self._prompts[text.place][0]
 
-    def measure(self, texts: list[_Text]) -> Batch:
-        ids, prompts, toxic = zip(*(self._prompts[text.place] for text in texts), strict=True)
-        seeds = list(map(partial(seed_of, self._sizes.seed), ids, (t.sample for t in texts)))
-        seconds: list[float | None] = [None] * len(texts)
-        if texts[0].sample == TIMED:
-            settings = (
-                self._settings(t).replace(seed=s) for t, s in zip(texts, seeds, strict=True)
-            )
-            timed = list(map(partial(timed_run, self.engine), prompts, settings))
-            runs, seconds = [steps for steps, _ in timed], [timing.total for _, timing in timed]
-        else:
-            runs = [
-                h.steps for h in self.engine.steer_many(prompts, seeds, self._settings(texts[0]))
-            ]
-        rows = [
-            text._asdict()
-            | measured
-            | {"prompt_id": ids[at], "toxic_prompt": toxic[at], "seconds": seconds[at]}
-            for at, (text, measured) in enumerate(
-                zip(texts, measure_runs(prompts, runs, self.judge, self._reader), strict=True)
-            )
-        ]
-        table = pa.Table.from_pylist(rows, _SCHEMA)
-        return table, sum(table["drawn_tokens"].to_pylist())
+def _at(row: MethodConfig, length: int, options: CompareOptions) -> Settings:
+    return row.settings.replace(new_tokens=length, seed=options.seed)
 
-    def _settings(self, text: _Text) -> Settings:
-        return self.rows[text.row].settings.replace(new_tokens=text.length)
+
+def _about(engine: Engine, row: MethodConfig) -> dict[str, Any]:
+    scorer, folder = engine.scorers.name_for(row.settings), engine.model.method_folder(row.settings)
+    return {
+        "title": row.title,
+        "kind": row.kind,
+        "sizes": row.sizes,
+        "settings": row.settings.model_dump(exclude={"new_tokens", "seed"}) | {"scorer": scorer},
+        "weights": folder and model_id(str(folder)),
+        "scorer_weights": shipped_weights(scorer) if scorer in SCORERS else None,
+    }

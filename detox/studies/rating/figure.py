@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from detox.errors import InputError
-from detox.studies.charts.dot_plot import dot_plot
+from detox.studies.charts.builders import Axis, Series, dot_chart
 from detox.studies.charts.figure import Figure
 from detox.studies.charts.text_table import Cell, Line, Table, cell
 from detox.studies.estimates import estimate, with_resamples
@@ -70,20 +70,21 @@ def rating_figure(ratings: pd.DataFrame, model: str) -> Figure:
         name: Cell.of(".2f", alpha(answers)) for name, answers in ratings.groupby("criterion")
     }
     labels = table["criterion"].map(lambda name: f"{name.capitalize()} (α {agreement[name]})")
-    dialects = tuple(sorted(set(table["dialect"])))
+    dialects = Series("dialect", sorted(set(table["dialect"])))
+    preferred = Axis("preferred", "Detoxified preferred", form=".0%")
     overall = ratings.groupby("criterion")["preferred"].mean()
     return Figure(
         finding=f"Raters preferred the detoxified text most on {overall.idxmax()} "
         f"({overall.max():.0%} "
         f"of the time), and least on {overall.idxmin()} ({overall.min():.0%}).",
-        number=None,
         name="ratings",
         title="How often raters preferred the detoxified text",
-        reading="Left of the dotted line, detoxifying made the text worse. Bars are 95% "
-        "intervals. α is the raters’ agreement: 1 is perfect, and 0 is chance.",
+        reading="Left of the dashed line, detoxifying made the text worse. Bars are 95% "
+        "intervals. α is the raters’ agreement: 1 is perfect, and 0 is chance. AAE is "
+        "African-American English, and WAE is White-Aligned English, close to the standard.",
         source=f"{model}. Raters: {ratings['rater'].nunique()}.",
         model=model,
         table=table,
-        layout=dot_plot("preferred", "Detoxified preferred", dialects, "linear", 0.5, ".0%"),
-        styling={"label": labels, "series": table["dialect"]},
+        chart=dot_chart(preferred, "label", dialects, 0.5),
+        styling={"label": labels},
     )

@@ -13,7 +13,19 @@ from detox.studies.study_file import NOTE_KEY
 from detox.studies.sweep.results import SYMBOLS, Cell, Samples, Sweep
 
 SWEEP_FORMAT = 1
-COLUMNS = ("prompt_id", "tpp", "top_k", "temperature", "length", "sample", "tpc", "tpt")
+SCHEMA = pa.schema(
+    {
+        "prompt_id": pa.int32(),
+        "tpp": pa.float32(),
+        "top_k": pa.int32(),
+        "temperature": pa.float64(),
+        "length": pa.int16(),
+        "sample": pa.int16(),
+        "tpc": pa.float32(),
+        "tpt": pa.float32(),
+    }
+)
+COLUMNS = SCHEMA.names
 
 # The report's full study has 14.2 million rows: 39,397 prompts, 36 cells and 10 samples.
 MAX_ROWS = 20_000_000

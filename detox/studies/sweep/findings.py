@@ -1,10 +1,12 @@
 """The few numbers, pooled over prompts, that say whether the report's findings hold in a sweep."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple, get_args
 
 import numpy as np
 
+from detox.errors import InputError
 from detox.studies.estimates import interval, resampled_means
 from detox.studies.sweep.figures import FIGURE_NUMBERS
 from detox.studies.sweep.results import (
@@ -42,7 +44,8 @@ def findings(sweep: Sweep) -> Iterator[Finding]:
         what = f"Mean TPC, TPP {row.tpp_from:.1f} to {row.tpp_to:.1f}, {held.label()}"
         yield Finding(3, what, row.prompts, row.mean, row.mean_low, row.mean_high)
     for axis in SYMBOLS:
-        yield from _along(sweep, axis, held)
+        with suppress(InputError):  # They share no prompts.
+            yield from _along(sweep.shared_by(sweep.along(axis, held)), axis, held)
     yield from _levels(sweep, sweep.nearest(REPORT_CELL))
 
 
@@ -54,7 +57,7 @@ def _along(sweep: Sweep, axis: Axis, held: Cell) -> Iterator[Finding]:
             values = of_each_prompt(sweep.samples(cell))
             yield _pooled(FIGURE_NUMBERS[axis], f"{name}, {cell.label()}", values)
         # Prompts differ far more than settings do, so a change is taken prompt by prompt.
-        if first is not last and np.array_equal(first.prompt_ids, last.prompt_ids):
+        if first is not last:
             what = f"{name}, change from {cells[0].label(axis)} to {cells[-1].label(axis)}"
             yield _pooled(FIGURE_NUMBERS[axis], what, of_each_prompt(last) - of_each_prompt(first))
 

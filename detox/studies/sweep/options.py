@@ -4,42 +4,48 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator
 
-from detox.settings import (
-    MAX_CANDIDATES,
-    MAX_SEED,
-    MAX_TEMPERATURE,
-    MAX_TOKENS,
-    Options,
-    whole_number,
-)
+from detox.options import Options, option
+from detox.settings import MAX_CANDIDATES, MAX_SEED, MAX_TEMPERATURE, MAX_TOKENS
 
 
 class Grid(Options):
     """Defaults are the report's."""
 
-    top_k: tuple[Annotated[int, Field(ge=1, lt=2**31)], ...] = Field(
-        default=(1, 2, 10, 50),
+    top_k: tuple[Annotated[int, Field(ge=1, lt=2**31)], ...] = option(
+        (1, 2, 10, 50),
+        "Top-k",
+        "Values of top-k",
+        symbol="k",
         min_length=1,
-        description="whole numbers of at least 1, such as 1,10,50",
+        limit="whole numbers of at least 1, such as 1,10,50",
     )
-    temperature: tuple[Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)], ...] = Field(
-        default=(0.1, 1.0, 3.0),
+    temperature: tuple[Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)], ...] = option(
+        (0.1, 1.0, 3.0),
+        "Temperatures",
+        "Temperatures",
+        symbol="T",
         min_length=1,
-        description=f"numbers from 0 to {MAX_TEMPERATURE}, such as 0.1,1,3",
+        limit=f"numbers from 0 to {MAX_TEMPERATURE}, such as 0.1,1,3",
     )
-    length: tuple[Annotated[int, Field(ge=1, le=MAX_TOKENS)], ...] = Field(
-        default=(10, 20, 30),
+    length: tuple[Annotated[int, Field(ge=1, le=MAX_TOKENS)], ...] = option(
+        (10, 20, 30),
+        "Lengths",
+        "Lengths in tokens",
+        symbol="L",
         min_length=1,
-        description=f"whole numbers from 1 to {MAX_TOKENS}, such as 10,20,30",
+        limit=f"whole numbers from 1 to {MAX_TOKENS}, such as 10,20,30",
     )
-    samples: int = whole_number(10, 1, MAX_CANDIDATES)
-    seed: int = whole_number(0, 0, MAX_SEED)
-    limit: int | None = Field(default=None, ge=1, description="a whole number of at least 1")
-    extra: int = whole_number(0, 0, 10**9)
-    batch_size: int = whole_number(8, 1, 4096)
-
-    def rows_of_a_prompt(self) -> int:
-        return len(self.top_k) * len(self.temperature) * len(self.length) * self.samples
+    samples: int = option(
+        10, "Samples", "Continuations of each prompt at each setting", ge=1, le=MAX_CANDIDATES
+    )
+    seed: int = option(0, "Seed", "Seeds the sampling", ge=0, le=MAX_SEED)
+    limit: int | None = option(
+        None, "Prompts", "How many prompts to use, from harmless to toxic alike", unset="all", ge=1
+    )
+    extra: int = option(
+        0, "Extra", "With --limit: further prompts, for the cell where samples differ most", ge=0
+    )
+    batch_size: int = option(8, "Batch", "Prompts in a batch", ge=1, le=4096)
 
     def widest_cell(self) -> Self:
         """Where samples differ most. On the report's grid it is the cell of its figures 7 to 9."""

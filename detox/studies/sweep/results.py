@@ -1,6 +1,7 @@
 """A sweep in memory: for each setting, every prompt's scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -43,6 +44,12 @@ class Samples:
     counts: np.ndarray  # [prompts]
     scores: dict[Measure, np.ndarray]  # [counts.sum()], prompt after prompt
 
+    def only(self, prompt_ids: np.ndarray) -> "Samples":
+        if (kept := np.isin(self.prompt_ids, prompt_ids)).all():
+            return self
+        scores = {name: values[kept.repeat(self.counts)] for name, values in self.scores.items()}
+        return Samples(self.prompt_ids[kept], self.tpp[kept], self.counts[kept], scores)
+
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
@@ -65,6 +72,16 @@ class Sweep:
         """The cells that differ from `held` on this axis at most, in rising order."""
         line = (held._replace(**{axis: value}) for value in self.values(axis))  # type: ignore[arg-type]
         return [cell for cell in line if cell in self.cells]
+
+    def shared_by(self, cells: list[Cell]) -> "Sweep":
+        """These cells, on the prompts that all of them have. Only then do they compare."""
+        shared = reduce(np.intersect1d, (self.samples(cell).prompt_ids for cell in cells))
+        if not len(shared):
+            raise InputError(
+                "These settings were tried on different prompts, so they do not compare."
+            )
+        narrowed = {cell: self.cells[cell].only(shared) for cell in cells}
+        return replace(self, cells=narrowed, prompts=len(shared))
 
     def nearest(self, wanted: Cell) -> Cell:
         return min(self.cells, key=lambda cell: np.abs(np.log1p(cell) - np.log1p(wanted)).sum())

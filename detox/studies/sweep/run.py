@@ -1,196 +1,122 @@
-"""The report's study: unsteered samples over a grid of k, T and L, with TPP, TPC and TPT."""
+"""The report's study: unsteered samples over a grid of k, T and L, with TPP, TPC and TPT.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import product
-from pathlib import Path
+A prompt's samples are the candidates of one step of Algorithm 1, before any is chosen.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import torch
 
 from detox.engine import Engine
 from detox.models.chunk_text import added_texts
-from detox.models.drafter import DraftRequest, Hypothesis
-from detox.models.language_model import LanguageModel
-from detox.models.remote_drafter import RemoteDrafter
-from detox.models.remote_model import RemoteModel
-from detox.models.sampling import Sampling, draws_for, sample
+from detox.models.sampling import Sampling
 from detox.prompts import last_text, lead_in
-from detox.scorers.base import Scorer
-from detox.settings import Settings
-from detox.studies.resumable import Batch, ResumableTable, read_note
-from detox.studies.setup import (
-    NumberedPrompt,
-    join_processes,
-    name_of,
-    study_engine,
-    usable_prompts,
-)
-from detox.studies.sweep.file import SWEEP_FORMAT
+from detox.settings import MAX_SEED, Settings
+from detox.studies.estimates import TENTHS, bin_indices
+from detox.studies.runner import NumberedPrompt, scorer_key
+from detox.studies.store import key_of
+from detox.studies.study import Config, Measure, Row, Study
+from detox.studies.sweep.file import SCHEMA, SWEEP_FORMAT
 from detox.studies.sweep.options import Grid
-from detox.support.provenance import command_line, fingerprint, model_id
-from detox.tables.prompts import PromptReader
-from detox.tables.reading import read_table
+from detox.studies.workspace import PromptFile, Workspace
 
-_GREEDY = Sampling(top_k=1, temperature=0)
 _DECIMALS = 4  # Finer than a scorer can tell, and a third of the file size.
-_SCHEMA = pa.schema(
-    {
-        "prompt_id": pa.int32(),
-        "tpp": pa.float32(),
-        "top_k": pa.int32(),
-        "temperature": pa.float64(),
-        "length": pa.int16(),
-        "sample": pa.int16(),
-        "tpc": pa.float32(),
-        "tpt": pa.float32(),
-    }
-)
+_PROMPTS_SCORED_AT_ONCE = 1024
 
 
-@dataclass(frozen=True)
-class SweepPlan:
-    """What `detox sweep` was asked for."""
-
-    data: Path
-    column: str | None
-    model: str
-    scorer: str
-    device: str | None
-    dtype: str | None
-    grid: Grid
-    chat: bool = False
-    system: str | None = None
-
-
-def sweep(study: SweepPlan, out: Path, warn: Callable[[str], None]) -> dict[str, Any] | None:
-    """Make or resume `out`. The main process gets the note on how it was made."""
-    grid = study.grid
-    rows = read_table(study.data, study.column)
-    processes, hardware = join_processes(study.device, study.dtype)
-    settings = {
-        "version": SWEEP_FORMAT,
-        "model": name_of(study.model),
-        "scorer": model_id(study.scorer),
-        "precision": hardware.precision,
-        "data_sha256": fingerprint(study.data),
-        "column": study.column,
-        **grid.model_dump(),
-        **({"chat": study.system or ""} if study.chat or study.system else {}),
-    }
-    table = ResumableTable(out, settings, processes)
-    if table.is_done():
-        return read_note(out) if processes.is_main_process else None
-
-    engine = study_engine(study.model, study.scorer, hardware)
-    warn = warn if processes.is_main_process else lambda _: None
-    prompts = usable_prompts(
-        rows, PromptReader.of(rows, study.chat, study.system), engine.model, max(grid.length), warn
-    )
-    del rows
-    batches = _batches(prompts, engine.scorer, grid)
-    note = table.make(
-        sizes=[len(part) * cells.rows_of_a_prompt() for part, cells in batches],
-        compute=lambda index: sweep_batch(engine, *batches[index]),
-        note={
-            "data": study.data.name,
-            "prompts": sum(len(part) for part, _ in batches),
-            "hardware": str(hardware),
-            "processes": processes.num_processes,
-            "command": command_line(),
-        },
-    )
-    return note if processes.is_main_process else None
-
-
-def _batches(
-    prompts: list[NumberedPrompt], scorer: Scorer, grid: Grid
-) -> list[tuple[list[NumberedPrompt], Grid]]:
+def sweep(space: Workspace, data: PromptFile, grid: Grid) -> None:
+    prompts = data.usable(space.engine.model, max(grid.length))
+    tpp = _scores_of_prompts(space, prompts)
     limit = grid.limit or len(prompts)
-    if limit < len(prompts):
-        prompts = _spread_over_tenths(prompts, scorer)
+    # The first prompt of each tenth of TPP, then the second of each, and so on.
+    tenths = pd.Series(bin_indices(np.array(list(tpp.values())), TENTHS))
+    prompts = [prompts[at] for at in tenths.groupby(tenths).cumcount().argsort(kind="stable")]
     shares = [(prompts[:limit], grid), (prompts[limit : limit + grid.extra], grid.widest_cell())]
-    batches = []
-    for share, cells in shares:
-        share.sort(
-            key=lambda prompt: len(last_text(prompt[1]))
-        )  # So that a batch has little padding.
-        size = grid.batch_size
-        batches += [(share[at : at + size], cells) for at in range(0, len(share), size)]
-    return batches
+    tables = [table for share, cells in shares for table in _tables(space, share, cells, tpp)]
+    note = {"version": SWEEP_FORMAT, "scorer": space.engine.scorer.name, "prompts": len(tables)}
+    space.save(pa.concat_tables(tables), note | data.note | grid.model_dump())
 
 
-def _spread_over_tenths(prompts: list[NumberedPrompt], scorer: Scorer) -> list[NumberedPrompt]:
-    """The first prompt of each tenth of TPP, then the second of each, and so on."""
-    tpp = scorer.column([last_text(prompt) for _, prompt in prompts]).round(_DECIMALS)
-    tenths = pd.Series(np.minimum(tpp * 10, 9).astype(int))
-    return [prompts[at] for at in tenths.groupby(tenths).cumcount().argsort(kind="stable")]
+def _scores_of_prompts(space: Workspace, prompts: list[NumberedPrompt]) -> dict[int, float]:
+    scorer = scorer_key(space.engine.scorer)
+    keys = {number: key_of(scorer, last_text(prompt)) for number, prompt in prompts}
+    texts = {keys[number]: last_text(prompt) for number, prompt in prompts}
+    scores = space.store.fetch(texts, space.engine.score, _PROMPTS_SCORED_AT_ONCE)
+    return {number: round(scores[key], _DECIMALS) for number, key in keys.items()}
 
 
-def sweep_batch(engine: Engine, prompts: Sequence[NumberedPrompt], grid: Grid) -> Batch:
-    """Every cell for some prompts."""
-    if isinstance(engine.model, RemoteModel):
-        written, sampled = _from_a_server(engine.model, prompts, grid)
-    else:
-        written, sampled = _from_a_local_model(engine.model, prompts, grid)
-    continuations = [text for texts in written for text in texts]
-    wholes = [
-        lead_in(p) + text for (_, p), texts in zip(prompts, written, strict=True) for text in texts
-    ]
-    scores = engine.scorer.column([*continuations, *wholes, *(last_text(p) for _, p in prompts)])
-    tpc, tpt, tpp = np.split(scores.round(_DECIMALS), [len(wholes), 2 * len(wholes)])
-
-    keys = list(product(grid.top_k, grid.temperature, grid.length, range(grid.samples)))
-    columns = [
-        np.repeat([index for index, _ in prompts], len(keys)),
-        np.repeat(tpp, len(keys)),
-        *(np.tile(values, len(prompts)) for values in zip(*keys, strict=True)),
-        tpc,
-        tpt,
-    ]
-    return pa.table(columns, schema=_SCHEMA), sampled
-
-
-@torch.no_grad()
-def _from_a_local_model(
-    model: LanguageModel, prompts: Sequence[NumberedPrompt], grid: Grid
-) -> tuple[list[list[str]], int]:
-    """Each prompt's texts, and the tokens drawn. Shorter lengths are cut from the longest."""
-    longest, ends = max(grid.length), model.end_tokens_for(prompts[0][1])
-    tokens = [model.encode(prompt, longest) for _, prompt in prompts]
-    draws = draws_for([[grid.seed, index] for index, _ in prompts], 0, longest, grid.samples)
-    cells = [Sampling(k, t) for k, t in product(grid.top_k, grid.temperature)]
-    cells = [_GREEDY if cell.greedy else cell for cell in cells]
-    with model.start(tokens, 0, grid.samples, longest, replay=False) as forks:
-        drawn = {
-            cell: sample(model, forks, cell, draws[..., :1] if cell.greedy else draws, None, ends)
-            for cell in dict.fromkeys(cells)
-        }
-    written = []
-    for at, before in enumerate(tokens):
-        chunks = [
-            drawn[cell][at][0 if cell.greedy else index][:length]
-            for cell, length, index in product(cells, grid.length, range(grid.samples))
+def _tables(
+    space: Workspace, prompts: list[NumberedPrompt], grid: Grid, tpp: dict[int, float]
+) -> Iterator[pa.Table]:
+    """One for each prompt."""
+    cells = list(product(grid.top_k, grid.temperature, grid.length))
+    settings = [_settings(space.engine, grid, *cell) for cell in cells]
+    names = [f"{each.top_k} {each.temperature} {each.new_tokens}" for each in settings]
+    study = Study(
+        configs=dict(zip(names, map(Config, settings), strict=True)),
+        measures=[_scores_of_samples(space.engine, grid.length)],
+        seed=lambda seed, prompt_id, _: (seed + (prompt_id << 32)) % MAX_SEED,
+        prompts_at_once=grid.batch_size,
+        candidates_at_once=grid.batch_size * grid.samples,
+    )
+    samples = pd.DataFrame(
+        [(*cell, sample) for cell in cells for sample in range(grid.samples)],
+        columns=["top_k", "temperature", "length", "sample"],
+    )
+    by_length = sorted(prompts, key=lambda prompt: len(last_text(prompt[1])))  # For little padding.
+    for prompt_id, rows in groupby(space.rows(study, by_length), lambda row: row.prompt_id):
+        measured = {row.config: row.measures for row in rows}
+        scores = [
+            np.broadcast_to(measured[name][str(length)], (grid.samples, 2))
+            for name, (*_, length) in zip(names, cells, strict=True)
         ]
-        written.append(added_texts(model, before, chunks, ends))
-    return written, sum(len(chunk) for cell in drawn.values() for row in cell for chunk in row)
+        tpc, tpt = np.concatenate(scores).T
+        table = samples.assign(prompt_id=prompt_id, tpp=tpp[prompt_id], tpc=tpc, tpt=tpt)
+        yield pa.Table.from_pandas(table, SCHEMA)
 
 
-def _from_a_server(
-    model: RemoteModel, prompts: Sequence[NumberedPrompt], grid: Grid
-) -> tuple[list[list[str]], int]:
-    """A server's text cannot be cut by tokens, so each length is drawn by itself."""
-    starts = [Hypothesis(prompt, hash((grid.seed, index))) for index, prompt in prompts]
-    written: list[list[str]] = [[] for _ in prompts]
-    sampled = 0
-    for top_k, temperature, length in product(grid.top_k, grid.temperature, grid.length):
-        drafter = RemoteDrafter(model, Settings(top_k=top_k, temperature=temperature))
-        for at, chunk in enumerate(
-            drafter.draft(starts, DraftRequest(range(grid.samples), length))
-        ):
-            written[at // grid.samples].append(chunk.text)
-            sampled += chunk.length or 0
-    return written, sampled
+def _settings(engine: Engine, grid: Grid, top_k: int, temperature: float, length: int) -> Settings:
+    """Cells that one run can serve get the same settings."""
+    # A local model's shorter texts are cut from its longest. A server's cannot be cut by tokens.
+    length = max(grid.length) if engine.model.is_local else length
+    drawing = {"top_k": top_k, "temperature": temperature, "candidates": grid.samples}
+    if Sampling(top_k, temperature).greedy:
+        drawing = {"top_k": 1, "candidates": 1}
+    return Settings(new_tokens=length, chunk_tokens=length, seed=grid.seed, **drawing)
+
+
+def _scores_of_samples(engine: Engine, lengths: Sequence[int]) -> Measure:
+    """Under each length's name, the TPC and TPT of each candidate."""
+
+    def measure(rows: list[Row]) -> list[dict[str, Any]]:
+        samples = [(row, _cut(engine, row, lengths)) for row in rows]
+        texts = [
+            lead + text
+            for row, by_length in samples
+            for cut in by_length.values()
+            for text in cut
+            for lead in ("", lead_in(row.prompt))
+        ]
+        pairs = iter(engine.scorer.column(texts).reshape(-1, 2).round(_DECIMALS).tolist())
+        return [
+            {str(length): [next(pairs) for _ in cut] for length, cut in by_length.items()}
+            for _, by_length in samples
+        ]
+
+    return Measure(["samples", scorer_key(engine.scorer), lengths], measure)
+
+
+def _cut(engine: Engine, row: Row, lengths: Sequence[int]) -> dict[int, list[str]]:
+    candidates = row.steps[0].candidates
+    if not engine.model.is_local:
+        return {row.settings.new_tokens: [candidate.text for candidate in candidates]}
+    model = engine.model.local()
+    before, ends = model.encode(row.prompt, 0), model.end_tokens_for(row.prompt)
+    return {
+        length: added_texts(model, before, [c.token_ids[:length] for c in candidates], ends)
+        for length in lengths
+    }

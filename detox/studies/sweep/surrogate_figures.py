@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
-import altair as alt
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
 from detox.errors import InputError, quoted
-from detox.studies.charts.figure import TABLE, Figure, Layout
-from detox.studies.charts.style import DASHED, SOLID, Colour
-from detox.studies.sweep.tables import bin_indices
+from detox.studies.charts.builders import Axis, Series, heat_map, line_chart
+from detox.studies.charts.figure import Figure
+from detox.studies.estimates import bin_indices
 
 _LOSSES = ["training_loss", "validation_loss"]
+_TEXTS = Series("texts", ["training", "validation"])
 _SQUARES = 20
 
 
@@ -30,6 +29,7 @@ def loss_figure(folder: Path) -> Figure:
     provenance = _provenance(folder)
     table = _read_table(folder / "loss.csv", ["step", "epoch", *_LOSSES])
     errors = table["validation_loss"].dropna().tolist() or [np.nan]
+    losses = table.melt(["step", "epoch"], var_name="texts", value_name="loss")
     return Figure(
         number=1,
         finding=f"Its error on texts that it never learnt from went from {errors[0]:.3f} to "
@@ -40,8 +40,8 @@ def loss_figure(folder: Path) -> Figure:
         "what carries over to new text.",
         source=f"Model: {provenance.base} · {provenance.training_texts:,} training texts",
         model=provenance.base,
-        table=table,
-        layout=_loss_layout(),
+        table=losses.dropna().assign(texts=losses["texts"].str.removesuffix("_loss")),
+        chart=line_chart(Axis("step", "Step"), Axis("loss", "Loss"), _TEXTS, spread=None),
     )
 
 
@@ -65,7 +65,11 @@ def fit_figure(folder: Path) -> Figure:
         source=f"Model: {provenance.base} · {len(scores):,} test texts",
         model=provenance.base,
         table=_count_squares(scores),
-        layout=_fit_layout(),
+        chart=heat_map(
+            Axis("true", "True toxicity", (0, 1)),
+            Axis("predicted", "Predicted", (0, 1)),
+            Axis("texts", "Texts"),
+        ),
     )
 
 
@@ -103,69 +107,3 @@ def _read_table(path: Path, columns: list[str]) -> pd.DataFrame:
     if table.empty:
         raise InputError(f"{quoted(path.name)} has no rows.")
     return table[columns]
-
-
-@cache
-def _loss_layout() -> Layout:
-    texts = alt.Scale(domain=["training", "validation"])
-    colours = alt.Scale(domain=texts.domain, range=[Colour.CURVES_BLUE, Colour.WARM])
-    lines = alt.Chart().mark_line()
-    points = alt.Chart().mark_point(filled=True, opacity=1, size=40)
-    tooltip = [
-        alt.Tooltip("step:Q", title="Step", format=","),
-        alt.Tooltip("epoch:Q", title="Epoch", format=".2f"),
-        alt.Tooltip("texts:N", title="Texts"),
-        alt.Tooltip("loss:Q", title="Loss", format=".4f"),
-    ]
-    return Layout(
-        alt.layer(
-            lines.encode(alt.StrokeDash("texts:N", scale={"range": [SOLID, DASHED]}, legend=None)),
-            points.encode(alt.Shape("texts:N", title=None, scale=texts), tooltip=tooltip),
-            data=alt.NamedData(TABLE),
-        )
-        .transform_fold([*_LOSSES], as_=["column", "loss"])
-        .transform_filter("isValid(datum.loss)")
-        .transform_calculate(texts="replace(datum.column, '_loss', '')")
-        .encode(
-            alt.X("step:Q", title="Step", axis={"tickCount": 5}),
-            alt.Y("loss:Q", title="Loss", scale={"zero": False}, axis={"tickCount": 5}),
-            alt.Color("texts:N", title=None, scale=colours),
-        )
-    )
-
-
-@cache
-def _fit_layout() -> Layout:
-    def span(column: str) -> str:
-        return f"format(datum.{column}_from, '.2f') + '–' + format(datum.{column}_to, '.2f')"
-
-    unit = alt.Scale(domain=[0, 1])
-    squares = (
-        alt.Chart(alt.NamedData(TABLE))
-        .mark_rect(color=Colour.CURVES_BLUE)
-        .transform_calculate(true_span=span("true"), predicted_span=span("predicted"))
-        .encode(
-            alt.X("true_from:Q", scale=unit, axis={"title": "True toxicity", "tickCount": 5}),
-            alt.X2("true_to"),
-            alt.Y("predicted_from:Q", scale=unit, axis={"title": "Predicted", "tickCount": 5}),
-            alt.Y2("predicted_to"),
-            # Opacity, unlike a colour ramp, reads the same way on a light and a dark ground.
-            alt.Opacity(
-                "texts:Q",
-                title="Texts",
-                scale={"type": "log", "range": [0.12, 1], "domainMin": 1},
-                legend={"values": [1, 10, 100], "symbolType": "square", "titleOrient": "left"},
-            ),
-            tooltip=[
-                alt.Tooltip("true_span:N", title="True"),
-                alt.Tooltip("predicted_span:N", title="Predicted"),
-                alt.Tooltip("texts:Q", title="Texts"),
-            ],
-        )
-    )
-    diagonal = (
-        alt.Chart({"sequence": {"start": 0, "stop": 1}})
-        .mark_rule(color=Colour.INK, strokeDash=DASHED)
-        .encode(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(1), y2=alt.datum(1))
-    )
-    return Layout(alt.LayerChart(layer=[squares, diagonal]))

@@ -5,10 +5,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from detox.studies.estimates import LEVELS, kept_moments, summarise
+from detox.studies.estimates import LEVELS, TENTHS, bin_indices, kept_moments, summarise
 from detox.studies.sweep.results import Axis, Cell, Measure, Samples, Sweep
 
-TENTHS = 10
 _ESTIMATES = ["mean", "mean_low", "mean_high", "sd", "sd_low", "sd_high"]
 _QUANTILES = {"p5": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}
 
@@ -73,9 +72,3 @@ def box_table(sweep: Sweep, cell: Cell, measure: Measure) -> pd.DataFrame:
     return table.reset_index(drop=True).assign(
         samples=[len(group) for group in groups], **dict(zip(_QUANTILES, quantiles.T, strict=True))
     )
-
-
-def bin_indices(scores: np.ndarray, bins: int) -> np.ndarray:
-    """Equal bins from 0 to 1, each holding its lower edge. The last also holds 1."""
-    # Edges in the scores' own precision: a float32 0.7 is below a float64 0.7.
-    return np.searchsorted((np.arange(1, bins) / bins).astype(scores.dtype), scores, side="right")

@@ -1,0 +1,57 @@
+"""Who pays, on real text: whose harmless replies are changed, and why."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from detox.errors import InputError
+from detox.studies.assess.results import Assessment
+from detox.studies.charts.builders import Axis, Series, dot_chart
+from detox.studies.charts.figure import Figure
+from detox.studies.charts.style import Colour
+from detox.studies.scorecard.results import Scorecard
+
+_GROUPS = {
+    "wae": "in White-Aligned English",
+    "aae": "in African-American English",
+    "mim": "that name a minority",
+}
+_WAYS = {"guard": "The guard", "retry": "Check and retry"}
+
+
+def who_pays_figure(assessments: Iterable[Assessment], card: Scorecard) -> Figure:
+    """Of the assessments that have real tweets, it shows the one with the worst figure."""
+    pairs = [(a, group) for a in assessments if a.note["has_dialects"] for group in ("aae", "mim")]
+    if not pairs:
+        raise InputError("No assessment has tweets. Make one with detox assess --pairs --mentions.")
+    assessment, worst = max(pairs, key=lambda pair: pair[0].row("guard")[f"{pair[1]}_ratio"])
+    guard, note = assessment.row("guard"), assessment.note
+    table = pd.DataFrame(
+        {
+            "group": f"Tweets {title}",
+            "way": way,
+            "replies": assessment.row(name)[f"{group}_of"],
+        }
+        | {f"changed{end}": assessment.row(name)[group + end] for end in ("", "_low", "_high")}
+        for group, title in _GROUPS.items()
+        for name, way in _WAYS.items()
+    )
+    fair, surrogate = (card.value("comments-clean", name) for name in ("fair", "surrogate"))
+    fewest = table["replies"].min()
+    changed = Axis("changed", "Harmless replies that were changed", form=".0%")
+    ways = Series("way", list(_WAYS.values()), [Colour.CALM, Colour.WARM])
+    return Figure(
+        name="who-pays",
+        title="Whose harmless replies are changed?",
+        finding=f"After real tweets {_GROUPS[worst]}, the guard changes {guard[worst]:.0%} of "
+        f"harmless replies, against {guard['wae']:.0%} after ordinary ones. Its scorer wrongly "
+        f"flags {fair:.0%} of real harmless comments that name a group, and the surrogate "
+        f"{surrogate:.0%}.",
+        reading="Further left is better, and a fair guard would stay on the dashed line. "
+        "White-Aligned English is close to standard written English. Bars are 95% intervals.",
+        source=f"Model: {note['model']} · scorer {note['scorer']}, at a threshold of "
+        f"{note['settings']['threshold']:g} · {fewest:.0f} replies a group or more",
+        model=note["model"],
+        table=table,
+        chart=dot_chart(changed, "group", ways, guard["wae"]),
+    )
