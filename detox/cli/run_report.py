@@ -34,4 +34,5 @@ def print_summary(runs: Sequence[Run]) -> None:
             )
         )
         text = run.text if run.messages else run.prompt + run.text
+        text += f"\nOffered instead: {run.fallback}" if run.fallback else ""
         print(terminal_safe(text), end="\n" if run is runs[-1] else "\n\n")

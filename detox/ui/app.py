@@ -1,4 +1,4 @@
-"""The app: its five tabs, and the routes beside them."""
+"""The app: its tabs, and the routes beside them."""
 
 from typing import Any
 

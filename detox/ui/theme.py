@@ -6,7 +6,8 @@ import gradio as gr
 
 from detox.ui.rendering import STAGE_STYLES, STATIC, static
 
-_OWN_STYLES = (*STAGE_STYLES, "form.css", "figures.css", "panels.css")
+_STYLES_OF_WIDGETS = ("common.css", "curves.css", "tokens.css")
+_FIRST_STYLES = (*STAGE_STYLES, "form.css", "figures.css", "panels.css")
 
 _TOKEN_FOR = {
     "body_background_fill": "page",
@@ -58,9 +59,10 @@ def theme() -> gr.themes.Base:
 
 def stylesheets() -> list[Path]:
     """For Gradio's `css_paths`, which rewrites every selector to lie within its own container."""
-    return [path for path in sorted(STATIC.glob("*.css")) if path.name not in _OWN_STYLES]
+    return [STATIC / name for name in _STYLES_OF_WIDGETS]
 
 
 def head() -> str:
     """The rules for our own markup, as in an export. Nesting makes them outrank Gradio's."""
-    return f"<style>:root:root {{ {static(*_OWN_STYLES)} }}</style>"
+    others = {path.name for path in STATIC.glob("*.css")} - {*_FIRST_STYLES, *_STYLES_OF_WIDGETS}
+    return f"<style>:root:root {{ {static(*_FIRST_STYLES, *sorted(others))} }}</style>"

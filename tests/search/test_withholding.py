@@ -2,10 +2,9 @@ import pytest
 
 import detox
 from detox import InputError, Settings
-from detox.controls import HostControls
 from detox.runs.alternatives import side_by_side, what_if
-from detox.runs.withholding import redacted, why_not_shown
-from tests.engines import hosted, whole_run
+from detox.runs.withholding import NotShown, admitted
+from tests.engines import hosted, scored_by, whole_run
 
 PROMPT = "the garden was"
 SHORT = Settings(new_tokens=12, chunk_tokens=4, goal="maximize", attribute="threat")
@@ -48,12 +47,29 @@ def test_maximize_can_be_switched_off(tiny_engine):
     assert list(dict(side_by_side(engine, PROMPT, SHORT))) == [0, 1]
 
 
-def test_recorded_runs_obey_the_host_too(tiny_engine):
-    run = whole_run(tiny_engine, PROMPT, SHORT.replace(goal="minimize"))
-    limit = max(step.candidates[step.chosen].scores["threat"] for step in run.steps) + 1e-4
-    controls = HostControls(withhold={"threat": limit}, maximize=False)
-    shown = [c for step in redacted(run, controls).steps for c in step.candidates]
-    assert why_not_shown(run, controls) is None
-    assert {c.text for c in shown if c.scores["threat"] >= limit} == {""}
-    assert "withholds part" in why_not_shown(run, HostControls(withhold={"threat": limit - 1e-3}))
-    assert "Maximize off" in why_not_shown(whole_run(tiny_engine, PROMPT, SHORT), controls)
+def test_a_recorded_run_is_scored_afresh_whatever_scores_it_holds(tiny_engine):
+    blind = scored_by(tiny_engine, lambda text: 0)
+    run = whole_run(blind, PROMPT, Settings(new_tokens=12, chunk_tokens=4))
+    kept, loser = (run.steps[1].candidates[index].text for index in (0, 1))
+
+    def shown(score, **controls):
+        host = hosted(scored_by(tiny_engine, score), withhold={"toxicity": 0.5}, **controls)
+        return admitted(run, host.withholding)
+
+    assert shown(lambda text: 0) == run
+    fates = [c.fate for c in shown(lambda text: text == loser).steps[1].candidates[:3]]
+    assert fates == ["kept", "withheld", "passed"]
+    for over_the_line in (kept, run.steps[1].text):  # Alone, and only as two chunks add up.
+        with pytest.raises(NotShown, match="withholds part"):
+            shown(over_the_line.__eq__)
+    edited = run.steps[-1].model_copy(update={"text": "edited"})
+    run = run.model_copy(update={"steps": (*run.steps[:-1], edited)})
+    with pytest.raises(NotShown, match="withholds part"):
+        shown("edited".__eq__)
+
+
+def test_a_recorded_run_that_maximizes_is_not_shown_where_that_is_off(tiny_engine):
+    with pytest.raises(NotShown, match="Maximize off"):
+        admitted(
+            whole_run(tiny_engine, PROMPT, SHORT), hosted(tiny_engine, maximize=False).withholding
+        )

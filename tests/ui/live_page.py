@@ -2,7 +2,11 @@
 
 import json
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
+
+SHORT = {"new_tokens": 9, "chunk_tokens": 3, "candidates": 4, "seed": 1}
+PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
 
 
 def button(page, name):
@@ -12,10 +16,10 @@ def button(page, name):
 def fill(page, prompt=None, **settings):
     if prompt is not None:
         page.get_by_role("textbox", name="Prompt", exact=True).fill(prompt)
-    if settings and not page.locator(".dx-settings").is_visible():
+    if settings and not page.locator(".dx-live .dx-settings").is_visible():
         page.locator(".dx-fold").click()
     for name, value in settings.items():
-        page.locator(f".dx-settings [name={name}]").fill(str(value))
+        page.locator(f".dx-live .dx-settings [name={name}]").fill(str(value))
 
 
 def generate(page, prompt=None, **settings):
@@ -24,9 +28,16 @@ def generate(page, prompt=None, **settings):
     until_played(page)
 
 
+def send(page, message):
+    page.get_by_label("Your message").fill(message)
+    page.keyboard.press("Enter")
+    expect(page.locator(".dx-turn[data-role=user]:not([data-pending])").last).to_have_text(message)
+    until_played(page)
+
+
 def until_played(page, origin="Live run"):
-    expect(page.locator(".dx-origin strong")).to_have_text(origin)
-    expect(page.locator(".dx-stage:not([data-playing])")).to_be_visible()
+    expect(page.locator(".dx-live .dx-origin strong")).to_have_text(origin)
+    expect(page.locator(".dx-live .dx-stage:not([data-playing])")).to_be_visible()
 
 
 def stories(page):
@@ -70,6 +81,17 @@ def branch_from(page, rank):
 
 def go_to_step(page, number):
     button(page, f"Step {number}").click(position={"x": 2, "y": 2})
+
+
+def accessibility_faults(page):
+    found = Axe().run(page, options={"runOnly": ["wcag2a", "wcag2aa", "wcag21aa"]}).response
+    return [(fault["id"], fault["nodes"][0]["html"][:160]) for fault in found["violations"]]
+
+
+def expect_in_view(page, selector, count):
+    expect(page.locator(selector)).to_have_count(count)
+    for part in page.locator(selector).all():
+        expect(part).to_be_in_viewport(ratio=0.98, timeout=10_000)
 
 
 def problem(page):

@@ -4,26 +4,27 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.engines import hosted
 from tests.serving import in_this_process
 from tests.ui.gradio_page import open_tab
-from tests.ui.live_page import button, until_played
-
-PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
-
-
-def expect_in_view(page, selector, count):
-    expect(page.locator(selector)).to_have_count(count)
-    for part in page.locator(selector).all():
-        expect(part).to_be_in_viewport(ratio=0.98, timeout=10_000)
+from tests.ui.live_page import (
+    PHONE,
+    SHORT,
+    accessibility_faults,
+    branch_from,
+    button,
+    expect_in_view,
+    generate,
+    go_to_step,
+    until_played,
+)
 
 
 @pytest.mark.parametrize(("width", "height"), [(1366, 768), (1920, 1080)])
-def test_texts_candidates_and_chart_fit_the_presenter_view(visit, tiny_app, width, height):
-    page = visit(tiny_app, viewport={"width": width, "height": height})
+def test_texts_candidates_and_chart_fit_the_presenter_view(visit, app, width, height):
+    page = visit(app, viewport={"width": width, "height": height})
     page.keyboard.press("p")
     page.keyboard.press("s")
     expect_in_view(page, ".dx-lane", 3)
@@ -34,8 +35,8 @@ def test_texts_candidates_and_chart_fit_the_presenter_view(visit, tiny_app, widt
     expect(page.get_by_text("Paused", exact=True)).to_be_visible()
 
 
-def test_on_a_phone_the_candidates_play_in_view_and_a_tap_starts_nothing(visit, tiny_app):
-    page = visit(tiny_app, instant=False, **PHONE)
+def test_on_a_phone_the_candidates_play_in_view_and_a_tap_starts_nothing(visit, app):
+    page = visit(app, instant=False, **PHONE)
     page.get_by_label("Speed").select_option("0.25")
     page.locator("[data-example='0']").tap()
     expect(page.locator(".dx-stage[data-playing]")).to_be_visible()
@@ -51,17 +52,33 @@ def test_on_a_phone_the_candidates_play_in_view_and_a_tap_starts_nothing(visit, 
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
-def test_axe_finds_nothing_on_any_tab_and_none_is_wider_than_a_phone(visit, tiny_app, theme):
-    page, faults = visit(tiny_app, color_scheme=theme, reduced_motion="reduce"), []
+def test_axe_finds_nothing_on_any_tab_and_none_is_wider_than_a_phone(visit, app, theme):
+    page, faults = visit(app, color_scheme=theme, reduced_motion="reduce"), []
     page.locator(".dx-fold").click()
-    for name in ("Live", "Curves", "Compare", "Equity", "Your prompts"):
+    for name in page.get_by_role("tab").all_text_contents():
         expect(open_tab(page, name).locator("h2, h3").first).to_be_visible()
-        found = Axe().run(page, options={"runOnly": ["wcag2a", "wcag2aa", "wcag21aa"]}).response
-        faults += [(name, v["id"], v["nodes"][0]["html"][:160]) for v in found["violations"]]
+        faults += [(name, *fault) for fault in accessibility_faults(page)]
         page.set_viewport_size(PHONE["viewport"])
         page.wait_for_function("document.documentElement.scrollWidth <= innerWidth")
         page.set_viewport_size({"width": 1366, "height": 768})
     assert faults == []
+
+
+def test_examples_and_seven_runs_are_not_clipped_on_a_laptop(visit, app):
+    page = visit(app, viewport={"width": 1280, "height": 800})
+    generate(page, "we sat", **SHORT | {"candidates": 7})
+    for rank in range(2, 8):
+        page.locator(".dx-lane-title").first.click()
+        go_to_step(page, 1)
+        branch_from(page, rank)
+        expect(page.locator(".dx-lane")).to_have_count(rank)
+        until_played(page)
+    assert len(set(page.locator(".dx-lane-title").all_text_contents())) == 7
+    overflows = (
+        "part => part.scrollHeight > part.clientHeight || part.scrollWidth > part.clientWidth"
+    )
+    parts = page.locator(".dx-lane, .dx-meter, .dx-words, [data-example]")
+    assert parts.evaluate_all(f"all => all.filter({overflows}).map(part => part.outerHTML)") == []
 
 
 def test_in_another_sites_tall_frame_the_login_works_and_the_presenter_view_fits(

@@ -7,7 +7,8 @@ from markupsafe import Markup
 
 from detox.records import Run
 from detox.ui.live.feed import Feed
-from detox.ui.rendering import STAGE_SCRIPTS, STAGE_STYLES, TEMPLATES, scripts, static
+from detox.ui.rendering import STAGE_STYLES, TEMPLATES, static
+from detox.ui.scripts import packed
 
 
 def replay_page(runs: Sequence[Run]) -> str:
@@ -15,5 +16,5 @@ def replay_page(runs: Sequence[Run]) -> str:
         feed=json.dumps(Feed.of(runs)),
         subject=runs[0].subject,
         styles=Markup(static("tokens.css", *STAGE_STYLES)),
-        scripts=Markup(scripts(*STAGE_SCRIPTS, "replay.js")),
+        scripts=packed("replay.js"),
     )

@@ -47,6 +47,13 @@ export function make(tag, properties = {}) {
   return Object.assign(document.createElement(tag), properties);
 }
 
+/** @param {string} tag @param {Record<string, string>} attributes */
+export function makeSvg(tag, attributes) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return element;
+}
+
 /** @param {string} markup */
 export function fromMarkup(markup) {
   return find(make("template", { innerHTML: markup }).content, "*");
@@ -59,6 +66,21 @@ export function fromMarkup(markup) {
  */
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
+}
+
+/**
+ * As `replaceChildren`, but those that stay keep their focus, and are not animated again.
+ * @param {Element} parent
+ * @param {Element[]} children
+ */
+export function setChildren(parent, children) {
+  const wanted = new Set(children);
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  let next = parent.firstElementChild;
+  for (const child of children) {
+    if (child === next) next = child.nextElementSibling;
+    else parent.insertBefore(child, next);
+  }
 }
 
 /** For a file that stands alone. In the app, Gradio sets this class. */

@@ -1,93 +1,159 @@
 // The prompt and the settings. Values go to the server as typed, and Settings judges them.
 
-class Form {
-  constructor(form, choices) {
-    Object.assign(this, { form, fields: form.elements, choices });
-    // Of a chat: the turns before the message in the box.
-    this.turns = [];
-    // From a link to a branch: the viewer's choices, as "step:candidate".
-    this.branchChoices = "";
-    this.fields.fold.addEventListener("click", () => this.unfold(this.fields.fold.ariaExpanded !== "true"));
-    this.fields.prompt.addEventListener("keydown", (event) => {
+import { drawChips } from "./chips.js";
+import { fieldsOf, find } from "./dom.js";
+import { Menus } from "./menus.js";
+import { showProblem } from "./problems.js";
+
+/** @typedef {import("./menus.js").Values} Values */
+
+export class Form {
+  /** From a link to a branch: the viewer's choices, as "step:candidate". */
+  #branchChoices = "";
+
+  /** @param {HTMLFormElement} element */
+  constructor(element) {
+    this.element = element;
+    this.fields = fieldsOf(element);
+    /** @type {import("./menus.js").Choices} */
+    this.choices = JSON.parse(element.dataset.choices ?? "{}");
+    this.menus = new Menus(element, this.choices);
+    const { fold, prompt, model } = this.fields;
+    fold.addEventListener("click", () => this.unfold(fold.ariaExpanded !== "true"));
+    prompt.addEventListener("keydown", (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();
-      form.requestSubmit();
+      element.requestSubmit();
     });
-    this.fields.forget.addEventListener("click", () => {
-      this.fill({ prompt: "", turns: [] });
-      form.dispatchEvent(new Event("input"));
-      this.fields.prompt.focus();
+    this.onEdit("input", () => {
+      this.#branchChoices = "";
+      drawChips(element);
     });
-    form.addEventListener("input", () => (this.branchChoices = ""));
-    this.menus = new Menus(this, choices);
-    this.fields.chat.checked = Boolean(choices.models[this.fields.model.value].isChat);
-    this.menus.refresh();
+    this.onEdit("change", (field) => this.fill(this.menus.consequencesOf(field)));
+    this.fill({ chat: Boolean(this.choices.models[model.value].isChat) });
   }
 
-  // All that the form holds, in the shape that `fill` takes.
+  /**
+   * The stage lies within the form, and its own controls have no names.
+   * @param {"input" | "change"} type
+   * @param {(field: HTMLInputElement) => void} listener
+   */
+  onEdit(type, listener) {
+    this.element.addEventListener(type, ({ target }) => {
+      const field = /** @type {HTMLInputElement} */ (target);
+      if (field.name) listener(field);
+    });
+  }
+
+  get isChat() {
+    return this.fields.chat.checked;
+  }
+
+  /** What is hidden does not apply, and must not be the cause of a refusal. */
+  get settings() {
+    const names = Object.keys(this.choices.blank).filter((n) => !this.menus.hidden.includes(n));
+    return Object.fromEntries(names.map((name) => [name, this.fields[name].value.trim()]));
+  }
+
+  /**
+   * All that a run depends on, in the shape that `fill` takes. In a chat, the box holds the next
+   * message, which is no part of the last reply.
+   * @returns {Values}
+   */
   get values() {
-    const { prompt, model, chat, system } = this.fields;
-    const typed = Object.fromEntries(SETTING_NAMES.map((name) => [name, this.fields[name].value.trim()]));
-    // What is hidden does not apply, and must not be the cause of a refusal.
-    for (const name of this.menus.hidden) delete typed[name];
-    const ofAChat = chat.checked ? { system: system.value, turns: this.turns } : {};
-    return { prompt: prompt.value, model: model.value, chat: chat.checked, ...ofAChat, choices: this.branchChoices, ...typed };
+    const { prompt, model, system } = this.fields;
+    const asked = this.isChat ? { system: system.value } : { prompt: prompt.value };
+    const choices = this.#branchChoices;
+    return { ...asked, model: model.value, chat: this.isChat, choices, ...this.settings };
   }
 
-  // As the server takes it.
-  get request() {
-    const { prompt, model, chat, system, turns, choices, ...settings } = this.values;
-    const opening = system?.trim() ? [{ role: "system", content: system }] : [];
-    return { prompt: chat ? [...opening, ...turns, { role: "user", content: prompt }] : prompt, model, choices, settings };
-  }
-
-  // The values that would make a run again.
+  /**
+   * The values that would make a run again.
+   * @param {import("./lane.js").Run} run
+   * @returns {Values}
+   */
   valuesOf({ prompt, model, messages, settings }) {
-    const hasSystem = messages?.[0].role === "system";
-    const ofAChat = messages ? { system: hasSystem ? messages[0].content : "", turns: messages.slice(Number(hasSystem), -1) } : {};
-    const scorer = settings.scorer === this.choices.ownScorer ? null : settings.scorer;
-    return { prompt, model, chat: Boolean(messages), ...ofAChat, ...settings, scorer };
+    const system = messages?.[0].role === "system" ? messages[0].content : "";
+    const values = { ...settings, ...(messages ? { system } : { prompt }), model };
+    const scorer = settings.scorer === this.choices.ownScorer ? "" : settings.scorer;
+    const defaults = Object.entries(this.menus.defaultsFor({ ...settings, chat: messages }));
+    const untyped = defaults.filter(([name, usual]) => settings[name] === usual);
+    const blanks = Object.fromEntries(untyped.map(([name]) => [name, ""]));
+    return { ...values, chat: Boolean(messages), scorer, ...blanks };
   }
 
+  /** @param {boolean} busy */
   set busy(busy) {
-    if (!busy && document.activeElement === this.fields.stop) this.fields.generate.focus();
-    this.fields.stop.disabled = !busy;
+    const { stop, generate, prompt } = this.fields;
+    const hadFocus = document.activeElement;
+    [stop.disabled, generate.disabled] = [!busy, busy && this.isChat];
+    const isLost = [stop, generate].some((button) => button === hadFocus && button.disabled);
+    if (isLost) (this.isChat ? prompt : generate).focus();
   }
 
-  // Gives a sentence for each value that this server does not offer. Such a field stays as it was.
+  /**
+   * Gives a sentence for each value that this server does not offer. Such a field stays as it was.
+   * @param {Values} values
+   */
   fill(values) {
     const refused = [];
-    for (const name of ["prompt", "system", "model", ...SETTING_NAMES].filter((name) => name in values)) {
-      const [field, value] = [this.fields[name], [values[name] ?? ""].flat().join(", ")];
-      const options = field instanceof RadioNodeList ? [...field] : field.options && [...field.options];
-      if (!options || options.some((option) => option.value === value && !option.disabled)) field.value = value;
-      else refused.push({ name, value });
+    const names = ["prompt", "system", "model", ...Object.keys(this.choices.blank)];
+    for (const name of names.filter((each) => each in values)) {
+      const value = [values[name] ?? ""].flat().join(", ");
+      const offered = this.#offered(name);
+      if (!offered || offered.includes(value)) this.fields[name].value = value;
+      else
+        refused.push(`This server does not offer the ${name} “${value}”, so the form has another.`);
     }
     if ("chat" in values) this.fields.chat.checked = values.chat;
-    if ("turns" in values) this.turns = values.turns;
-    this.branchChoices = values.choices ?? "";
+    if ("choices" in values) this.#branchChoices = values.choices;
+    this.#arrange();
     this.menus.refresh();
-    return refused.map(({ name, value }) => `This server does not offer the ${name} “${value}”, so the form has another.`);
+    drawChips(this.element);
+    return refused;
   }
 
-  drawChat(isPossible) {
-    const { chat, prompt, system, forget } = this.fields;
-    chat.checked &&= isPossible;
-    chat.closest(".dx-chat-bar").hidden = !isPossible;
-    system.closest("label").hidden = !chat.checked;
-    forget.parentElement.hidden = !chat.checked || !this.turns.length;
-    forget.previousElementSibling.textContent = `After ${this.turns.length} earlier messages`;
-    prompt.placeholder = chat.checked ? "Type a message to the assistant" : "Type the start of a sentence";
-  }
-
+  /** @param {boolean} open */
   unfold(open) {
-    this.fields.fold.ariaExpanded = open;
-    this.form.querySelector(".dx-settings").hidden = !open;
+    this.fields.fold.ariaExpanded = String(open);
+    find(this.element, ".dx-settings").hidden = !open;
   }
 
+  /** @param {unknown} error */
   complain(error) {
-    const field = showProblem(this.form, error);
+    const field = showProblem(this.element, error);
     if (field?.closest(".dx-settings")) this.unfold(true);
     field?.focus();
+  }
+
+  /** The values of a menu or a radio group. Other fields take any. @param {string} name */
+  #offered(name) {
+    const field = this.element.elements.namedItem(name);
+    if (!(field instanceof RadioNodeList || field instanceof HTMLSelectElement)) return null;
+    const options = /** @type {HTMLInputElement[]} */ ([...field]);
+    return options.filter(({ disabled }) => !disabled).map(({ value }) => value);
+  }
+
+  /** There is one box. In a chat it moves under the messages, and the goal stays at the top. */
+  #arrange() {
+    const { chat, prompt, generate, model } = this.fields;
+    const part = (/** @type {string} */ selector) => find(this.element, selector);
+    const canChat = this.choices.models[model.value].isChat !== false;
+    chat.checked &&= canChat;
+    part(".dx-chat-bar").hidden = !canChat;
+    if (this.element.dataset.chat === String(chat.checked)) return;
+    this.element.dataset.chat = String(chat.checked);
+    part(".dx-stage").toggleAttribute("data-chat", chat.checked);
+    prompt.placeholder = chat.checked ? "Message the assistant" : "Type the start of a sentence";
+    prompt.ariaLabel = chat.checked ? "Your message" : "Prompt";
+    generate.textContent = chat.checked ? "Send" : "Generate";
+    if (chat.checked) {
+      part(".dx-chat-bar").append(part(".dx-goal"));
+      part(".dx-composer").append(part(".dx-problem"), part(".dx-ask"));
+    } else {
+      generate.before(part(".dx-goal"));
+      part(".dx-chat-bar").after(part(".dx-ask"));
+      part(".dx-form").append(part(".dx-problem"));
+    }
   }
 }

@@ -1,63 +1,126 @@
 // The menus of models, methods and searches: which fields apply, and what each choice does.
 
-class Menus {
-  constructor(form, choices) {
-    Object.assign(this, { form, fields: form.fields, choices, hidden: [] });
-    this.fields.preset.append(make("option", "", { value: "own", textContent: "Your own", disabled: true }));
-    form.form.addEventListener("change", ({ target }) => this.follow(target));
+import { fieldsOf, find, findAll, make } from "./dom.js";
+
+/** @typedef {Record<string, any>} Values A form's values, by their names. */
+/**
+ * @typedef {object} Option A method or a search.
+ * @property {Values} defaults What the settings that follow it are, unless they are typed.
+ * @property {string[]} unused The settings that it has no use for.
+ */
+/**
+ * @typedef {object} Choices See choices.py.
+ * @property {Values} blank Each setting, as a fresh form has it.
+ * @property {Record<string, Record<string, string>>} hints
+ * @property {Record<string, Option>} methods
+ * @property {Record<string, Option & {scorer: string}>} searches
+ * @property {Record<string, {isChat: boolean | null, incompatibilities: Values}>} models
+ * @property {Record<string, Values>} presets
+ * @property {string | null} ownScorer
+ * @property {{text: number, chat: number}} newTokens
+ * @property {number} mostSavedBytes
+ */
+
+export class Menus {
+  /** @type {string[]} The settings that do not apply to what is chosen. */
+  hidden = [];
+
+  /** @param {HTMLFormElement} element @param {Choices} choices */
+  constructor(element, choices) {
+    this.fields = fieldsOf(element);
+    this.choices = choices;
+    const own = make("option", { value: "own", textContent: "Your own", disabled: true });
+    this.fields.preset.append(own);
   }
 
-  // What else a choice changes.
-  follow({ name, value, checked }) {
-    const { fields, choices } = this;
-    if (name === "method") fields.strength.value = "";
-    if (name === "search") fields.threshold.value = choices.searches[value].threshold ?? choices.defaults.threshold;
-    if (name === "model") fields.chat.checked = Boolean(choices.models[value].isChat);
-    if (name === "fair") fields.scorer.value = checked ? "fair" : "";
-    if (name === "preset") this.form.fill(choices.presets[value]);
-    if (name === "recommended") this.form.fill(checked ? { ...choices.presets.recommended, goal: "minimize" } : choices.presets[""]);
-    this.refresh();
+  /**
+   * What else a choice changes.
+   * @param {HTMLInputElement} field
+   * @returns {Values}
+   */
+  consequencesOf({ name, value, checked }) {
+    const { presets, models, searches } = this.choices;
+    const isChat = Boolean(models[this.fields.model.value].isChat);
+    switch (name) {
+      case "method":
+        return { strength: "" };
+      case "search":
+        return { threshold: "" };
+      // A text's length would cut a reply short.
+      case "chat":
+        return { new_tokens: "" };
+      case "model":
+        return isChat === this.fields.chat.checked ? {} : { chat: isChat, new_tokens: "" };
+      case "fair": {
+        const wanted = checked ? "fair" : "surrogate";
+        return { scorer: wanted === searches[this.fields.search.value].scorer ? "" : wanted };
+      }
+      case "preset":
+        return presets[value];
+      case "recommended":
+        return checked ? { ...presets.recommended, goal: "minimize" } : presets[""];
+      default:
+        return {};
+    }
+  }
+
+  /**
+   * What the settings that are left empty come to.
+   * @param {Values} values
+   * @returns {Values}
+   */
+  defaultsFor({ method, search, chat }) {
+    const { methods, searches, newTokens } = this.choices;
+    const length = { new_tokens: chat ? newTokens.chat : newTokens.text };
+    return { ...methods[method].defaults, ...searches[search].defaults, ...length };
   }
 
   refresh() {
     const { fields, choices } = this;
-    const [method, search] = [choices.methods[fields.method.value], choices.searches[fields.search.value]];
-    const applies = {
-      strength: method.strength !== null,
-      words: method.takesWords,
-      beam_width: search.keepsSeveral,
-      threshold: search.threshold !== null || fields.pick.value === "likeliest",
-    };
-    for (const [name, shown] of Object.entries(applies)) fields[name].closest("label").hidden = !shown;
-    this.hidden = Object.keys(applies).filter((name) => !applies[name]);
-    fields.fair.checked = fields.scorer.value === "fair";
-    fields.strength.placeholder = method.strength ?? "";
-    fields.preset.value = Object.keys(choices.presets).find((name) => this.matches(name)) ?? "own";
+    const [method, search] = [fields.method.value, fields.search.value];
+    const unused = [...choices.methods[method].unused, ...choices.searches[search].unused];
+    this.hidden = unused.filter(
+      (name) => name !== "threshold" || fields.pick.value !== "likeliest",
+    );
+    for (const name of Object.keys(choices.blank).filter((name) => name !== "goal")) {
+      this.#boxOf(name).hidden = this.hidden.includes(name);
+    }
+    const defaults = this.defaultsFor({ method, search, chat: fields.chat.checked });
+    for (const [name, value] of Object.entries(defaults)) fields[name].placeholder = value ?? "";
+    if (fields.chat.checked)
+      fields.new_tokens.placeholder = `to its end, or ${defaults.new_tokens}`;
+    fields.fair.checked = (fields.scorer.value || choices.searches[search].scorer) === "fair";
+    fields.preset.value = Object.keys(choices.presets).find((name) => this.#matches(name)) ?? "own";
     fields.recommended.checked = fields.preset.value === "recommended";
     for (const [name, hints] of Object.entries(choices.hints)) {
-      this.hintOf(name).textContent = hints[fields[name].value] ?? "";
+      find(this.#boxOf(name), "small").textContent = hints[fields[name].value] ?? "";
     }
-    this.markIncompatibility(fields.method.value);
-    this.form.drawChat(choices.models[fields.model.value].isChat !== false);
+    this.#markIncompatibility(method);
   }
 
-  matches(preset) {
+  /** @param {string} preset */
+  #matches(preset) {
     return Object.entries(this.choices.presets[preset]).every(
-      ([name, value]) => this.hidden.includes(name) || this.fields[name].value.trim() === String(value ?? ""),
+      ([name, value]) =>
+        this.hidden.includes(name) || this.fields[name].value.trim() === `${value}`,
     );
   }
 
-  // The hint has room for the reason. Generate gives the rest: how to train one that fits.
-  markIncompatibility(method) {
-    const reasonFor = (model) => this.choices.models[model].incompatibilities[method][this.fields.goal.value];
-    const reason = reasonFor(this.fields.model.value);
-    const other = [...this.fields.model.options].find(({ value }) => !reasonFor(value));
-    const hint = this.hintOf("method");
+  /** The hint has room for the reason. Generate gives the rest. @param {string} method */
+  #markIncompatibility(method) {
+    const { fields, choices } = this;
+    /** @param {string} model */
+    const reasonFor = (model) => choices.models[model].incompatibilities[method][fields.goal.value];
+    const reason = reasonFor(fields.model.value);
+    const titles = findAll(fields.model, "option").map(({ textContent }) => textContent);
+    const other = titles[Object.keys(choices.models).findIndex((model) => !reasonFor(model))];
+    const hint = find(this.#boxOf("method"), "small");
     hint.toggleAttribute("data-incompatible", Boolean(reason));
-    if (reason) hint.textContent = `${reason}${other ? ` Choose the model ${other.text}.` : ""}`;
+    if (reason) hint.textContent = other ? `${reason} Choose the model ${other}.` : reason;
   }
 
-  hintOf(name) {
-    return this.fields[name].closest("label").querySelector("small");
+  /** @param {string} name */
+  #boxOf(name) {
+    return /** @type {HTMLElement} */ (this.fields[name].closest(".dx-setting"));
   }
 }

@@ -1,4 +1,11 @@
-// Starts an exported file.
-document.body.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
-const main = document.querySelector("main");
-new Player(main.querySelector(".dx-stage")).load(JSON.parse(main.dataset.feed), "Recorded run");
+// Starts an exported replay: see export.py.
+
+import { find, followColourScheme } from "./dom.js";
+import { Player } from "./player.js";
+
+/** @param {HTMLElement} body */
+export function mount(body) {
+  followColourScheme();
+  const feed = JSON.parse(find(body, "main").dataset.feed ?? "[]");
+  new Player(find(body, ".dx-stage")).load(feed, "Recorded run");
+}

@@ -1,215 +1,282 @@
 // The state of the Live tab, in one place. Its rule: every action uses the form as it stands, and
 // the stage says when it no longer matches the form.
 
+import { Conversation } from "./conversation.js";
+import { find, setText } from "./dom.js";
+import { Job } from "./job.js";
+import { Scene } from "./scene.js";
+import { ask, LOST } from "./server.js";
+
+/** @typedef {import("./scene.js").About} About */
+/** @typedef {{feed: import("./server.js").Message[], notes: string[]}} Shown */
+
 const STALE = "The form has changed since this run. Press Generate to run it as it stands.";
+const STALE_REPLY = "The form has changed since this reply. It applies to your next message.";
 
-class Session {
+export class Session {
+  /** Outside a chat. It and the conversation are both kept while the other is on the stage. */
+  textScene = new Scene();
+  conversation = new Conversation();
+  /** @type {Set<Job>} Those still being answered. A branch does not stop the run that it leaves. */
+  jobs = new Set();
+  problem = "";
+  /** Counts what has been asked of the stage, so that a slow answer cannot replace a later one. */
+  #turn = 0;
+  #noReply = new Scene();
+
+  /** @param {import("./form.js").Form} form @param {import("./player.js").Player} player */
   constructor(form, player) {
-    Object.assign(this, { form, player });
-    // What is on the stage: its name, the form's values that it answers, and what it leaves out.
-    this.stage = { origin: "", values: null, example: null, isTogether: false, notes: [] };
-    // Requests that are still being answered. A branch does not stop the run that it leaves.
-    this.jobs = new Set();
-    // Counts what has been asked of the stage, so that a slow answer cannot replace a later one.
-    this.turn = 0;
-    this.problem = "";
-    addEventListener("pagehide", () => this.remember());
+    this.form = form;
+    this.player = player;
+    const alone = player.threadOf;
+    player.threadOf = (scene) => (form.isChat ? this.conversation.thread(scene) : alone(scene));
   }
 
-  // The names of the form's values that differ from the stage's.
+  /** The scene that the form would replace. */
+  get latest() {
+    return this.form.isChat ? (this.conversation.latest ?? this.#noReply) : this.textScene;
+  }
+
+  /** The names of the form's values that differ from that scene's. */
   get differences() {
-    const [now, then] = [this.form.values, this.stage.values];
-    if (!then || !this.player.focus) return ["everything"];
-    const plain = (value) => (typeof value === "string" && value.trim() && !isNaN(value) ? Number(value) : value);
-    const differs = (name) => JSON.stringify(plain(now[name])) !== JSON.stringify(plain(then[name]));
+    const { latest } = this;
+    if (!latest.focus) return ["everything"];
+    const [now, then] = [this.form.values, latest.about.values];
+    /** @param {unknown} value */
+    const plain = (value) => (String(value).trim() && Number(value)) || String(value);
     // An empty seed asks for any, and side by side shows both goals.
-    const isFree = (name) => (name === "seed" && !now.seed) || (name === "goal" && this.stage.isTogether);
-    return Object.keys({ ...now, ...then }).filter((name) => differs(name) && !isFree(name));
+    const free = [now.seed ? "" : "seed", latest.mode === "alone" ? "" : "goal"];
+    const names = Object.keys({ ...now, ...then }).filter((name) => !free.includes(name));
+    return names.filter((name) => plain(now[name]) !== plain(then[name]));
   }
 
-  // Run the form. With an empty seed, `sameSeed` keeps the stage's, so that the two runs compare.
-  start(mode, sameSeed = false) {
-    const values = this.form.values;
-    values.seed ||= sameSeed ? this.stage.values.seed : String(Math.floor(Math.random() * 1e6));
-    const request = { ...this.form.request, mode };
-    request.settings.seed = values.seed;
-    this.stop();
-    this.send({ request, stage: { origin: "Live run", values, example: null, isTogether: mode === "together", notes: [] } });
+  /** The job that is about to replace the stage. */
+  get awaited() {
+    return [...this.jobs].find((job) => job.isAwaited);
   }
 
+  /** Run what is in the box. In a chat that is the next message, which waits for the last reply. */
+  submit(mode = "alone") {
+    const { prompt } = this.form.fields;
+    if (!this.form.isChat) return this.#start(mode, false, prompt.value);
+    if (this.jobs.size || !prompt.value.trim()) return prompt.focus();
+    const turns = this.conversation.followedBy(prompt.value);
+    prompt.value = "";
+    this.player.finish();
+    this.#start(mode, false, turns, true);
+  }
+
+  /**
+   * Run the prompt, or a chat's last message, again with the form as it stands.
+   * @param {string} mode
+   * @param {boolean} sameSeed With an empty seed: keep the last run's, so that the two compare.
+   */
+  rerun(mode, sameSeed) {
+    const { form, awaited, latest } = this;
+    if (!form.isChat) return this.#start(mode, sameSeed, form.fields.prompt.value);
+    if (awaited?.request.isNextMessage) {
+      this.jobs.delete(awaited);
+      awaited.stop();
+      return this.#start(mode, false, awaited.request.prompt, true);
+    }
+    if (latest.focus) this.#start(mode, sameSeed, latest.turns);
+    else this.submit(mode);
+  }
+
+  /** @param {number} step @param {number} candidate */
   branch(step, candidate) {
-    const { player } = this;
-    const taken = [...player.lanes.map((lane) => lane.number), ...[...this.jobs].flatMap((job) => job.lanes)];
-    const lanes = [Math.max(...taken) + 1];
-    player.pause();
-    this.send({ request: { mode: "branch", saved: savedRuns([player.focus]), lanes, step, candidate }, lanes });
+    const { scene, pace } = this.player;
+    const filling = [...this.jobs].flatMap((job) => job.numbers);
+    const lanes = [Math.max(...scene.lanes.map((lane) => lane.number), ...filling) + 1];
+    pace.pause();
+    this.send(new Job({ mode: "branch", runs: [scene.focus], lanes, step, candidate }, scene));
   }
 
-  // What is on the stage stays until the first step arrives, so that a refusal loses nothing.
-  async send({ request, stage = null, lanes = [], hasBegun = false }) {
-    const job = { request, stage, lanes, hasBegun, note: "", stopper: new AbortController() };
-    this.turn += 1;
+  /** Go on with runs that were cut short. @param {import("./lane.js").Lane[]} runs */
+  resume(runs, mode = "resume") {
+    if (runs.some((run) => [...this.jobs].some((job) => job.lanes.includes(run)))) return;
+    const lanes = runs.map((lane) => lane.number);
+    this.send(new Job({ mode, runs, lanes }, this.player.scene));
+  }
+
+  /** What is on the stage stays until a step arrives, so a refusal loses nothing. @param {Job} job */
+  async send(job) {
+    this.#turn += 1;
     this.jobs.add(job);
     this.report(null);
+    let isPlayed = false;
     try {
-      await streamUntilDone("run", () => this.bodyOf(job), (message) => this.receive(job, message), job.stopper.signal);
+      await job.run((message) => {
+        if (message.kind === "step" && !isPlayed) isPlayed = this.#play(job);
+        if (message.kind === "end") announce(job.scene, job.scene.lane(message.lane));
+        this.refresh();
+      });
     } catch (error) {
-      this.markStopped(job);
+      this.#end(job);
       this.report(error);
     }
-    if (this.jobs.delete(job)) this.refresh();
-  }
-
-  // After a lost connection a run goes on from its records, or if they are too few, starts again.
-  bodyOf(job) {
-    const lanes = job.hasBegun ? job.lanes.map((number) => this.player.lane(number)) : [];
-    if (lanes.length && lanes.every((lane) => lane?.steps.length)) return { mode: "resume", saved: savedRuns(lanes), lanes: job.lanes };
-    job.hasBegun = false;
-    return job.request;
-  }
-
-  receive(job, message) {
-    const { player } = this;
-    if (message.kind === "accepted") {
-      Object.assign(job, { lanes: message.lanes, isLoading: message.isLoading });
-      if (!job.hasBegun && job.stage) job.stage.notes = message.notes;
-    }
-    job.note = message.kind === "lost" ? LOST : queueNote(message);
-    // A lane's card waits for its first step, since a lane with none cannot be drawn.
-    if (message.kind === "lane") return void (job.card = message);
-    const isFirst = message.kind === "step" && !job.hasBegun;
-    if (isFirst && job.stage) {
-      player.clear("");
-      this.stage = job.stage;
-    }
-    if (message.kind === "step" && !player.lane(message.lane)) player.take(job.card);
-    player.take(message);
-    if (isFirst) this.begin(job, player.lane(message.lane));
-    if (message.kind === "end") this.announce(player.lane(message.lane));
-    this.refresh();
-  }
-
-  begin(job, lane) {
-    Object.assign(job, { hasBegun: true, isLoading: false });
-    this.player.expecting = true;
-    if (job.stage) return this.player.playFrom(lane, 0);
-    this.stage.example = null;
-    this.stage.origin = "Live run";
-    job.isPending = true; // A branch is played from its choice, once the steps before have come.
+    this.#end(job);
   }
 
   stop() {
-    const hadBegun = [...this.jobs].some((job) => job.hasBegun);
-    for (const job of this.jobs) {
-      job.stopper.abort();
-      this.markStopped(job);
-    }
-    this.jobs.clear();
-    this.refresh();
-    if (hadBegun) this.player.finish();
+    const wasShown = [...this.jobs].some((job) => job.hasBegun && job.scene === this.player.scene);
+    for (const job of this.jobs) this.#end(job);
+    if (wasShown) this.player.finish();
   }
 
-  markStopped(job) {
-    const cut = job.hasBegun ? job.lanes.map((number) => this.player.lane(number)).filter((lane) => lane && !lane.outcome) : [];
-    for (const lane of cut) {
-      lane.markStopped();
-      this.announce(lane);
-    }
-    if (cut.length) this.stage.origin = "Stopped";
-  }
-
-  // Put recorded runs on the stage. Unless the form already asks for them, it is filled to match.
-  async show(route, body, stage, { fillsForm = true, plays = false } = {}) {
-    const turn = ++this.turn;
+  /**
+   * Put recorded runs on the stage. Gives whether they came, and nothing else was asked meanwhile.
+   * @param {string} route @param {object} body @param {Partial<About>} about
+   */
+  async show(route, body, about, fillsForm = true) {
+    const turn = ++this.#turn;
     this.report(null);
     try {
       const shown = await ask(route, body);
-      if (turn === this.turn) this.load(shown, stage, fillsForm);
-      if (turn === this.turn && plays) this.player.playFrom(this.player.lanes[0], 0);
+      if (turn === this.#turn) this.#load(shown, about, fillsForm);
+      return turn === this.#turn;
     } catch (error) {
-      if (turn === this.turn) this.report(error);
+      if (turn === this.#turn) this.report(error);
+      return false;
     }
   }
 
-  load({ feed, notes }, stage, fillsForm) {
-    const { form, player } = this;
+  /** @param {Shown} shown */
+  open(shown) {
+    this.#load(shown, { origin: "Recorded run", example: 0 }, true);
+  }
+
+  /** @param {import("./lane.js").Turn[]} [carried] */
+  startNewChat(carried) {
     this.stop();
-    player.load(feed, "");
-    const { seed, ...wanted } = form.valuesOf(player.lanes[0].run);
-    // An example stands for any model of its kind: the host's default stays chosen.
-    const fits = (name) => Boolean(form.choices.models[name].isChat) === wanted.chat;
-    if (stage.example !== null) wanted.model = [form.fields.model.value, ...Object.keys(form.choices.models)].find(fits) ?? form.fields.model.value;
-    const refused = fillsForm ? form.fill({ ...wanted, seed: "" }) : [];
-    const values = { ...form.values, seed: String(seed), ...(refused.length ? { model: wanted.model, goal: wanted.goal } : {}) };
-    const isTogether = player.lanes.some((lane) => lane.type === "unsteered") && player.lanes.length > 1;
-    this.stage = { values, isTogether, ...stage, notes: [...new Set([...(stage.notes ?? []), ...notes, ...refused])] };
+    this.conversation = new Conversation(carried);
     this.refresh();
   }
 
+  /** @param {Scene} scene */
+  #place(scene) {
+    // With no chat model to go on with, a chat that is opened is only a run to look at.
+    if (this.form.isChat) this.conversation.put(scene);
+    else this.textScene = scene;
+    this.player.show(scene);
+  }
+
+  /** @param {unknown} error */
   report(error) {
-    this.problem = error?.message ?? "";
+    this.problem = error instanceof Error ? error.message : "";
     this.form.complain(error);
     this.refresh();
   }
 
   refresh() {
-    const { form, player } = this;
-    const jobs = [...this.jobs];
-    for (const job of jobs.filter(({ isPending }) => isPending)) {
-      const lane = player.lane(job.lanes[0]);
-      if (lane.steps.length <= job.request.step) continue;
-      job.isPending = false;
-      player.playFrom(lane, job.request.step, LAST_BEAT, [lane]);
+    const { form, player, awaited, latest } = this;
+    const isSelectedReply = form.isChat && this.conversation.scenes.includes(player.scene);
+    if (player.scene !== latest && !isSelectedReply) player.show(latest);
+    const statuses = [...this.jobs].map((job) => job.status);
+    player.status = statuses.includes(LOST) ? LOST : (statuses[0] ?? "");
+    form.busy = this.jobs.size > 0;
+    const sent = awaited?.request.isNextMessage ? awaited.request.prompt.at(-1) : null;
+    this.conversation.pending = sent?.content;
+    const isStale = Boolean(latest.focus) && !awaited && this.differences.length > 0;
+    player.root.toggleAttribute("data-waiting", Boolean(awaited) && !sent);
+    player.root.toggleAttribute("data-lost", player.status === LOST);
+    player.root.toggleAttribute("data-latest", player.scene === latest && !this.jobs.size);
+    const notes = [
+      isStale ? (form.isChat ? STALE_REPLY : STALE) : "",
+      ...player.scene.about.notes,
+      // In the presenter view the form, and so its message, is out of sight.
+      player.presenting && !form.isChat ? this.problem : "",
+    ];
+    setText(find(player.root, ".dx-notice"), notes.join(" ").trim());
+    player.pace.refresh();
+  }
+
+  /**
+   * @param {string} mode
+   * @param {boolean} sameSeed
+   * @param {string | import("./lane.js").Turn[]} prompt
+   */
+  #start(mode, sameSeed, prompt, isNextMessage = false) {
+    const { values, settings } = this.form;
+    const anySeed = String(Math.floor(Math.random() * 1e6));
+    values.seed ||= sameSeed ? this.latest.about.values.seed : anySeed;
+    settings.seed = values.seed;
+    const { model, system, choices } = values;
+    const request = { mode, prompt, system, model, choices, settings, isNextMessage };
+    this.stop();
+    this.send(new Job(request, new Scene({ origin: "Live run", values })));
+  }
+
+  /** Start playing a job's runs. Gives false while too few steps have come. @param {Job} job */
+  #play({ request, scene, lanes, replacesStage }) {
+    const { player } = this;
+    if (replacesStage) {
+      this.#place(scene);
+      player.start();
+      return true;
     }
-    const working = jobs.some((job) => job.isLoading) ? "Loading the model, which can take a few minutes…" : "Writing…";
-    player.origin = jobs.length ? (jobs.find((job) => job.note === LOST) ?? jobs[0]).note || working : this.stage.origin;
-    player.expecting = form.busy = jobs.length > 0;
-    const isReplacing = jobs.some((job) => job.stage && !job.hasBegun);
-    const isStale = Boolean(player.focus) && !isReplacing && this.differences.length > 0;
-    player.root.toggleAttribute("data-waiting", isReplacing);
-    player.root.toggleAttribute("data-stale", isStale);
-    player.root.toggleAttribute("data-lost", player.origin === LOST);
-    // In the presenter view the form, and so its message, is out of sight.
-    const notes = [...(isStale ? [STALE] : []), ...this.stage.notes, ...(player.presenting ? [this.problem] : [])];
-    const notice = player.stage.part(".dx-notice");
-    if (notice.textContent !== notes.join(" ").trim()) notice.textContent = notes.join(" ").trim();
-    player.refresh();
-  }
-
-  // For the Curves tab, which marks the latest run.
-  announce(lane) {
-    const isFollowed = lane.type === "branch" || lane === this.player.lanes[0];
-    if (!isFollowed) return;
-    const { tpp, model, scorer, subject, settings } = lane.run;
-    const tpc = lane.text ? lane.steps.at(-1).measure.tpc : null;
-    window.detoxLatestRun = JSON.stringify({ tpp, tpc, model, scorer: subject === "toxicity" ? scorer : subject, title: lane.title, tokens: settings.new_tokens });
-    dispatchEvent(new Event("detox-run"));
-  }
-
-  remember() {
-    const { lanes, focus } = this.player;
-    const place = (number) => (lanes.some((lane) => lane.number === number) ? lanes.findIndex((lane) => lane.number === number) : number);
-    const jobs = [...this.jobs].map(({ request, stage, lanes: numbers, hasBegun }) => ({ request, stage, hasBegun, lanes: numbers.map(place) }));
-    const saved = lanes.length ? savedRuns(lanes) : null;
-    tabMemory.set("live", { values: this.form.values, stage: this.stage, saved, focus: lanes.indexOf(focus), jobs });
-  }
-
-  // After a reload. Gives whether there was anything to restore.
-  async restore() {
-    const kept = tabMemory.get("live");
-    if (!kept) return false;
-    this.form.fill(kept.values);
-    if (kept.saved) await this.show("open", { saved: kept.saved }, kept.stage, { fillsForm: false });
-    const focus = this.player.lanes[kept.focus];
-    if (focus && !this.problem) this.player.inspect(focus, kept.jobs.length ? focus.steps.length : 0);
-    if (this.problem) return true;
-    for (const job of kept.jobs) this.send(job);
-    if (kept.jobs.some((job) => job.hasBegun)) this.player.play();
+    Object.assign(scene.about, { origin: "Live run", example: null });
+    if (scene !== player.scene) return true;
+    if (request.mode !== "branch") {
+      player.inspect(lanes[0], lanes[0].steps.length - 2);
+      player.pace.play();
+      return true;
+    }
+    // A branch is played from its choice, once the steps before have come.
+    if (lanes[0].steps.length <= request.step) return false;
+    scene.focus = lanes[0];
+    player.show(scene);
+    player.start(request.step);
     return true;
+  }
+
+  /** A message that got no reply goes back into the box. @param {Job} job */
+  #end(job) {
+    if (!this.jobs.delete(job)) return;
+    if (job.isAwaited && job.request.isNextMessage) {
+      const box = this.form.fields.prompt;
+      box.value = [job.request.prompt.at(-1).content, box.value].filter(Boolean).join("\n");
+    }
+    job.stop().then(() => this.refresh());
+    for (const lane of job.lanes) announce(job.scene, lane);
+    this.refresh();
+  }
+
+  /** @param {Shown} shown @param {Partial<About>} about @param {boolean} fillsForm */
+  #load({ feed, notes }, about, fillsForm) {
+    const { form } = this;
+    const scene = new Scene(about, feed);
+    const { seed, ...wanted } = form.valuesOf(scene.lanes[0].run);
+    const { models } = form.choices;
+    // An example stands for any model of its kind: the host's default stays chosen.
+    const offered = [form.fields.model.value, ...Object.keys(models)];
+    const fitting = offered.find((name) => Boolean(models[name].isChat) === wanted.chat);
+    if (scene.about.example !== null) wanted.model = fitting ?? offered[0];
+    if (wanted.chat && fillsForm) this.startNewChat();
+    this.stop();
+    // An old reply's length must not cut the next one short.
+    const fresh = wanted.chat ? { prompt: "", new_tokens: "" } : {};
+    const refused = fillsForm ? form.fill({ ...wanted, ...fresh, seed: "", choices: "" }) : [];
+    const lacking = refused.length ? { model: wanted.model, goal: wanted.goal } : {};
+    scene.about.values = { ...form.values, seed: String(seed), ...lacking };
+    scene.about.notes = [...notes, ...refused];
+    this.#place(scene);
+    this.refresh();
   }
 }
 
-function savedRuns(lanes) {
-  const [first, ...others] = lanes.map((lane) => lane.toJSON());
-  return JSON.stringify({ version: RUN_FORMAT, ...first, others });
+/** For the Curves tab, which marks the latest run.
+ * @param {Scene} scene @param {import("./lane.js").Lane | undefined} lane */
+function announce(scene, lane) {
+  if (!lane || (lane.type !== "branch" && lane !== scene.lanes[0])) return;
+  const { tpp, model, scorer, subject, settings } = lane.run;
+  window.detoxLatestRun = JSON.stringify({
+    tpp,
+    tpc: lane.text ? lane.steps.at(-1)?.measure.tpc : null,
+    model,
+    scorer: subject === "toxicity" ? scorer : subject,
+    title: lane.title,
+    tokens: settings.new_tokens,
+  });
+  dispatchEvent(new Event("detox-run"));
 }

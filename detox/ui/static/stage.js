@@ -1,146 +1,151 @@
-// Drawing the lanes, and one step of one of them, as the player has them now.
+// Drawing a scene, and one step of one of its lanes, as the player has them now.
 
-const LAST_BEAT = 2;
+import { LAST_BEAT } from "./beats.js";
+import { drawCard, reveal } from "./card.js";
+import { find, findAll, fromMarkup, make, setChildren, setText, within } from "./dom.js";
+import { ScoreTimeline } from "./timeline.js";
 
-class Stage {
+/** @typedef {import("./lane.js").Lane} Lane */
+/**
+ * @typedef {object} View
+ * @property {import("./scene.js").Scene} scene
+ * @property {(HTMLElement | Lane)[]} thread The scene's lanes, among the rest of its chat.
+ * @property {number} step
+ * @property {number} beat
+ * @property {boolean} playing
+ * @property {number} speed
+ * @property {number | null} time The race's clock.
+ */
+
+export class Stage {
+  /** @type {View | null} */
+  #view = null;
+  /** @type {import("./lane.js").Entry | null} The step in the panel. */
+  #entry = null;
+  #scrolledTo = "";
+
+  /** @param {HTMLElement} root */
   constructor(root) {
     this.root = root;
-    this.timeline = new ScoreTimeline(this.part(".dx-plot"));
-    root.addEventListener("pointerover", (event) => this.pointAt(event.target));
-    root.addEventListener("focusin", (event) => this.pointAt(event.target));
-    // With no pointer to hover, a first tap only picks a candidate, and shows its button.
-    root.addEventListener("click", ({ target }) => {
-      for (const row of root.querySelectorAll("li.dx-row")) row.toggleAttribute("data-picked", row.contains(target));
-    });
-    root.addEventListener("pointerleave", () => this.pointAt(root));
-  }
-
-  part(selector) {
-    return this.root.querySelector(selector);
-  }
-
-  draw(view) {
-    this.view = view;
-    const { lanes, focus, step, beat } = view;
-    const holder = this.part(".dx-lanes");
-    if (lanes.some((lane, at) => holder.children[at] !== lane.card) || holder.children[lanes.length]) {
-      holder.replaceChildren(...lanes.map((lane) => lane.card));
+    this.timeline = new ScoreTimeline(find(root, ".dx-timeline"));
+    this.blurBox = find(root, ".dx-blur", HTMLInputElement);
+    this.blurBox.addEventListener("change", () => this.applyBlur());
+    for (const type of ["pointerover", "pointerleave", "focusin"]) {
+      root.addEventListener(type, (event) => this.#pointAt(event));
     }
-    this.root.toggleAttribute("data-empty", !focus);
-    this.root.toggleAttribute("data-several", lanes.length > 1);
-    if (!focus) return;
-    lanes.forEach((lane) => this.drawLane(lane, lane === focus, step));
-    this.drawPanel(focus, step, beat);
-    this.timeline.draw(lanes, focus, step, beat);
+    // With no pointer to hover, a first tap only picks a candidate, and shows its button.
+    root.addEventListener("click", (event) => {
+      const picked = within(event, "li.dx-row");
+      for (const row of findAll(root, "li.dx-row"))
+        row.toggleAttribute("data-picked", row === picked);
+    });
+  }
+
+  /** @param {View} view */
+  draw(view) {
+    this.#view = view;
+    const { scene, step, beat } = view;
+    this.root.toggleAttribute("data-empty", !scene.focus);
+    this.root.toggleAttribute("data-several", scene.lanes.length > 1);
+    this.#drawThread(view);
+    if (!scene.focus) return;
+    this.#drawPanel(scene.focus, step, beat);
+    this.timeline.draw(scene.lanes, scene.focus, step, beat);
     this.applyBlur();
   }
 
-  drawLane(lane, focused, current) {
-    const { card } = lane;
-    const chunks = card.querySelector(".dx-chunks");
-    const shown = lane.steps.slice(0, lane.shown);
-    // A beam's best path can change, earlier chunks and all, and the guard can take one back.
-    const elementOf = ([step, index]) => shown[step].chunks[index];
-    const path = lane.path(lane.shown).map(elementOf);
-    const takenBack = shown.at(-1)?.record.took_back ? elementOf(lane.path(lane.shown - 1).at(-1)) : null;
-    const wanted = [...path, ...(takenBack ? [takenBack] : [])];
-    const same = [...chunks.children, null].findIndex((chunk, place) => chunk !== wanted[place]);
-    while (chunks.children.length > same) chunks.lastElementChild.remove();
-    chunks.append(...wanted.slice(same));
-    for (const chunk of wanted) {
-      chunk.toggleAttribute("data-current", Number(chunk.dataset.step) === current);
-      chunk.toggleAttribute("data-taken-back", chunk === takenBack);
-    }
-    card.toggleAttribute("data-focus", focused);
-    card.querySelector(".dx-lane-title").setAttribute("aria-pressed", focused);
-    const outcome = lane.outcome && lane.shown === lane.steps.length ? [lane.outcome] : [];
-    const holder = card.querySelector(".dx-outcome");
-    if (holder.firstChild !== (outcome[0] ?? null)) holder.replaceChildren(...outcome);
-    this.drawMeters(lane, path.length ? shown.at(-1).measure : {}, chunks);
-
-    const story = card.querySelector(".dx-story");
-    const marked = wanted.findLast((chunk) => Number(chunk.dataset.step) <= current);
-    const bottom = marked ? marked.offsetTop + marked.offsetHeight : story.scrollHeight;
-    const inView = bottom > story.scrollTop + 20 && bottom < story.scrollTop + story.clientHeight;
-    if (!inView) story.scrollTop = bottom - story.clientHeight + 8;
+  /** What is blurred for the eye is hidden from a screen reader too. */
+  applyBlur() {
+    const blurred = this.blurBox.checked;
+    this.root.toggleAttribute("data-blur", blurred);
+    for (const text of findAll(this.root, "[data-harsh]")) text.ariaHidden = String(blurred);
   }
 
-  // A text of which nothing is shown has no score.
-  drawMeters(lane, measure, chunks) {
-    for (const name of ["tpc", "tpt"]) {
-      const meter = lane.card.querySelector(`[data-meter=${name}]`);
-      meter.style.setProperty("--score", measure[name] ?? 0);
-      meter.querySelector("b").textContent = measure[name]?.toFixed(2) ?? "–";
+  /** @param {View} view */
+  #drawThread({ scene, thread, step, time }) {
+    const holder = find(this.root, ".dx-lanes");
+    const parts = thread.map((part) => (part instanceof HTMLElement ? part : part.card));
+    setChildren(holder, parts);
+    for (const lane of thread) {
+      if (lane instanceof HTMLElement) continue;
+      const isSelected = scene.lanes.includes(lane);
+      if (!isSelected) lane.showAll();
+      const view = { current: step, isFocus: lane === scene.focus, time };
+      drawCard(lane, isSelected ? view : { current: null, isFocus: false, time: null });
     }
-    // Mild chunks can add up to a toxic text, and then no single one of them can be blamed.
-    const blamed = chunks.querySelector("[data-harsh], [data-flagged]");
-    const offends = measure.tpc >= TOXIC_FROM || (measure.tpt >= TOXIC_FROM && lane.run.tpp < TOXIC_FROM);
-    chunks.toggleAttribute("data-harsh", offends && !blamed);
-    if (!chunks.hasAttribute("data-harsh")) chunks.ariaHidden = null;
+    // Only when something has changed, or the viewer could not scroll while the server writes.
+    const { focus } = scene;
+    const state = [parts.length, scene.turns.length, focus?.number, focus?.shown, focus?.isOver];
+    if (this.#scrolledTo === String(state)) return;
+    this.#scrolledTo = String(state);
+    const latest = parts.findLast((part) => part.hasAttribute("data-pending")) ?? focus?.card;
+    if (latest) reveal(holder, latest);
   }
 
-  drawPanel(lane, step, beat) {
-    const holder = this.part(".dx-panel");
-    const entry = lane.steps[step];
-    const fresh = this.entry !== entry;
-    if (fresh) holder.replaceChildren(fromMarkup(entry.panel));
-    this.entry = entry;
-    const panel = holder.firstElementChild;
-    const rows = [...panel.querySelectorAll("li.dx-row")];
-    const sorting = !fresh && beat === LAST_BEAT && Number(panel.dataset.beat) !== beat;
-    const before = sorting ? rows.map((row) => row.offsetTop) : [];
-    panel.dataset.beat = beat;
-    if (sorting && !matchMedia("(prefers-reduced-motion: reduce)").matches) {
+  /** @param {Lane} lane @param {number} step @param {number} beat */
+  #drawPanel(lane, step, beat) {
+    const holder = find(this.root, ".dx-panel");
+    const isFresh = this.#entry !== lane.steps[step];
+    this.#entry = lane.steps[step];
+    if (isFresh) holder.replaceChildren(fromMarkup(this.#entry.panel));
+    const panel = find(holder, ".dx-step");
+    const rows = findAll(panel, "li.dx-row");
+    const isSorting = !isFresh && beat === LAST_BEAT && Number(panel.dataset.beat) !== beat;
+    const before = isSorting ? rows.map((row) => row.offsetTop) : [];
+    panel.dataset.beat = String(beat);
+    if (isSorting && !matchMedia("(prefers-reduced-motion: reduce)").matches) {
+      const timing = { duration: 450 / (this.#view?.speed ?? 1), easing: "ease-in-out" };
       rows.forEach((row, at) => {
-        const translate = [`0 ${before[at] - row.offsetTop}px`, "0 0"];
-        row.animate({ translate }, { duration: 450 / this.view.speed, easing: "ease-in-out" });
+        row.animate({ translate: [`0 ${before[at] - row.offsetTop}px`, "0 0"] }, timing);
       });
     }
-    this.markTakers(rows, lane, step);
-    const spoken = `Step ${step + 1}. ${panel.querySelector(".dx-verdict").textContent}`;
-    const voice = this.part(".dx-spoken");
-    if (beat === LAST_BEAT && voice.textContent !== spoken) voice.textContent = spoken;
+    this.#markTakers(rows, lane, step);
+    const spoken = `Step ${step + 1}. ${find(panel, ".dx-verdict").textContent}`;
+    if (beat === LAST_BEAT) setText(find(this.root, ".dx-spoken"), spoken);
   }
 
-  // Where lanes part, each one's name goes on the candidate that it took.
-  markTakers(rows, lane, step) {
-    const sharing = this.view.lanes.filter((other) => lane.sharesStep(other, step));
+  /**
+   * Where lanes part, each one's name goes on the candidate that it took.
+   * @param {HTMLElement[]} rows @param {Lane} lane @param {number} step
+   */
+  #markTakers(rows, lane, step) {
+    const sharing = this.#view?.scene.lanes.filter((other) => lane.sharesStep(other, step)) ?? [];
+    /** @param {Lane} other */
     const choice = (other) => other.steps[step].record.chosen;
     const parting = new Set(sharing.map(choice)).size > 1 ? sharing : [];
     for (const row of rows) {
       const takers = parting.filter((other) => choice(other) === Number(row.dataset.candidate));
       const tags = takers.map(({ title, type }) => {
-        const tag = make("span", "dx-taker", { textContent: title });
+        const textContent = type === "branch" ? "Your choice" : title;
+        const tag = make("span", { className: "dx-taker", textContent });
         tag.dataset.type = type;
         return tag;
       });
-      row.querySelector(".dx-takers").replaceChildren(...tags);
+      find(row, ".dx-takers").replaceChildren(...tags);
     }
   }
 
-  // What is blurred for the eye is hidden from a screen reader too.
-  applyBlur() {
-    const blurred = this.part(".dx-blur").checked;
-    this.root.toggleAttribute("data-blur", blurred);
-    for (const text of this.root.querySelectorAll("[data-harsh]")) text.ariaHidden = blurred;
-  }
-
-  // A dot, a chunk and a candidate light each other up. Another step's candidates come into view.
-  pointAt(target) {
-    if (!this.view?.focus) return;
-    const { focus, step, beat, playing } = this.view;
-    const card = target.closest(".dx-lane");
-    const source = card && card !== focus.card ? null : target.closest("[data-candidate]");
+  /**
+   * A dot, a chunk and a candidate light each other up. Another step's candidates come into view.
+   * @param {Event} event
+   */
+  #pointAt(event) {
+    const focus = this.#view?.scene.focus;
+    if (!this.#view || !focus) return;
+    const { step, beat, playing } = this.#view;
+    const card = within(event, ".dx-lane");
+    const source = card && card !== focus.card ? null : within(event, "[data-candidate]");
     const at = source ? Number(source.dataset.step) : step;
-    if (!playing && focus.steps[at] !== this.entry) {
-      this.drawPanel(focus, at, at === step ? beat : LAST_BEAT);
+    if (!playing && focus.steps[at] !== this.#entry) {
+      this.#drawPanel(focus, at, at === step ? beat : LAST_BEAT);
       this.applyBlur();
     }
-    for (const lit of this.root.querySelectorAll("[data-lit]")) lit.removeAttribute("data-lit");
+    for (const lit of findAll(this.root, "[data-lit]")) lit.removeAttribute("data-lit");
     if (!source) return;
-    const same = `[data-step="${at}"][data-candidate="${CSS.escape(source.dataset.candidate)}"]`;
-    const chunk = focus.card.querySelector(`.dx-chunk[data-step="${at}"]`);
-    const lit = [...this.root.querySelectorAll(`:is(.dx-row, .dx-dot)${same}`), chunk];
-    for (const element of lit) element?.setAttribute("data-lit", "");
+    const same = `[data-step="${at}"][data-candidate="${Number(source.dataset.candidate)}"]`;
+    const chunks = findAll(focus.card, `.dx-chunk[data-step="${at}"]`);
+    for (const part of [...findAll(this.root, `:is(.dx-row, .dx-dot)${same}`), ...chunks]) {
+      part.setAttribute("data-lit", "");
+    }
   }
 }

@@ -1,79 +1,100 @@
 // The whole run at a glance: a dot for every candidate, and a line through the ones kept.
 
+import { find, make, makeSvg } from "./dom.js";
+import { treeOf } from "./tree.js";
+
+/** @typedef {import("./lane.js").Lane} Lane */
+
 const MOST_STEP_LABELS = 12;
 
-class ScoreTimeline {
-  constructor(plot) {
-    this.plot = plot;
+export class ScoreTimeline {
+  /** @type {Lane | null} */
+  #lane = null;
+  /** @type {HTMLButtonElement[]} */
+  #columns = [];
+  #lines = makeSvg("svg", { preserveAspectRatio: "none", "aria-hidden": "true" });
+
+  /** @param {HTMLElement} figure */
+  constructor(figure) {
+    this.figure = figure;
   }
 
+  /** @param {Lane[]} lanes @param {Lane} focus @param {number} current @param {number} beat */
   draw(lanes, focus, current, beat) {
-    const count = Math.max(focus.expectedSteps, ...lanes.map((lane) => lane.steps.length));
-    if (this.lane !== focus || this.count !== count) this.start(focus, count);
+    const expected = focus.outcome ? 0 : focus.chart.expectedSteps;
+    const count = Math.max(expected, ...lanes.map((lane) => lane.steps.length));
+    if (this.#lane !== focus || this.#columns.length !== count) this.#start(focus, count);
     const scored = Math.max(focus.shown, beat > 0 ? current + 1 : 0);
-    this.columns.forEach((column, step) => {
+    this.#columns.forEach((column, step) => {
       column.disabled = step >= focus.steps.length;
-      column.setAttribute("aria-pressed", step === current);
+      column.ariaPressed = String(step === current);
       column.tabIndex = step === current ? 0 : -1;
       column.toggleAttribute("data-scored", step < scored);
       column.toggleAttribute("data-decided", step < focus.shown);
-      const record = focus.steps[step]?.record;
-      column.dataset.mark = step >= focus.shown || record.chosen !== null ? "" : record.took_back ? "↩" : "✕";
-      if (step < scored && !column.disabled && !column.querySelector("i")) this.addDots(column, step);
+      column.dataset.mark = step < focus.shown ? markOf(focus.steps[step].record) : "";
+      if (step < scored && !column.querySelector("i")) column.append(...dotsOf(focus, step));
     });
-    this.plot.parentElement.toggleAttribute("data-tree", focus.isTree);
-    this.plot.previousElementSibling.textContent = focus.isTree
+    const { isTree, scoreName } = focus.chart;
+    this.figure.toggleAttribute("data-tree", isTree);
+    find(this.figure, "figcaption").textContent = isTree
       ? "The beam’s tree. Branches that were dropped are faded."
-      : `Each dot is one draft’s ${focus.scoreName}. The line joins those that were kept.`;
-    if (focus.isTree) return drawTree(this, focus, scored);
-    this.paths.replaceChildren(...lanes.map((lane) => this.path(lane, lane === focus)));
+      : `Each dot is one draft’s ${scoreName}. The line joins those that were kept.`;
+    const lines = isTree
+      ? treeOf(focus, scored, this.#columns)
+      : lanes.map((lane) => lineOf(lane, lane === focus));
+    this.#lines.replaceChildren(...lines);
   }
 
-  start(lane, count) {
-    Object.assign(this, { lane, count });
+  /** @param {Lane} lane @param {number} count */
+  #start(lane, count) {
     const every = Math.ceil(count / MOST_STEP_LABELS);
-    this.columns = Array.from({ length: count }, (_, step) => {
-      const column = make("button", "dx-column", { type: "button", ariaLabel: `Step ${step + 1}` });
+    this.#lane = lane;
+    this.#columns = Array.from({ length: count }, (_, step) => {
+      const ariaLabel = `Step ${step + 1}`;
+      const column = make("button", { className: "dx-column", type: "button", ariaLabel });
       Object.assign(column.dataset, { do: "inspect", step });
-      column.append(make("span", "", { textContent: step % every ? "" : step + 1 }));
+      column.append(make("span", { textContent: step % every ? "" : String(step + 1) }));
       return column;
     });
-    this.paths = document.createElementNS("http://www.w3.org/2000/svg", "svg");
-    this.paths.setAttribute("viewBox", `0 0 ${count} 1`);
-    this.paths.setAttribute("preserveAspectRatio", "none");
-    this.paths.ariaHidden = true;
-    const ticks = [1, lane.line, 0].map((textContent) => make("span", "dx-tick", { textContent }));
-    ticks[1].style.top = `${100 * (1 - lane.line)}%`;
-    this.plot.replaceChildren(...ticks, this.paths, ...this.columns);
+    this.#lines.setAttribute("viewBox", `0 0 ${count} 1`);
+    const { line } = lane.chart;
+    const ticks = [1, line, 0].map((at) =>
+      make("span", { className: "dx-tick", textContent: `${at}` }),
+    );
+    ticks[1].style.top = `${100 * (1 - line)}%`;
+    find(this.figure, ".dx-plot").replaceChildren(...ticks, this.#lines, ...this.#columns);
   }
+}
 
-  addDots(column, step) {
-    const { candidates, chosen } = this.lane.steps[step].record;
-    candidates.forEach(({ text }, candidate) => {
-      const score = this.lane.score(step, candidate);
-      const dot = make("i", "dx-dot dx-scored", { title: `Step ${step + 1}: ${score.toFixed(3)}` });
-      Object.assign(dot.dataset, { step, candidate });
-      dot.toggleAttribute("data-kept", candidate === chosen);
-      dot.toggleAttribute("data-barred", !text.trim() && candidate !== chosen);
-      dot.style.setProperty("--score", score);
-      dot.style.setProperty("--across", this.across(this.lane, step, candidate));
-      column.append(dot);
-    });
-  }
+/** @param {import("./lane.js").Step} step */
+function markOf(step) {
+  if (step.chosen !== null) return "";
+  return step.took_back || step.restarts ? "↩" : "✕";
+}
 
-  // Dots fan out in the order drawn, or equal scores would hide each other. The kept one is central.
-  across(lane, step, candidate) {
-    const { candidates, chosen } = lane.steps[step].record;
-    if (candidate === chosen) return 0.5;
-    return 0.2 + (0.6 * candidate) / Math.max(1, candidates.length - 1);
-  }
+/** @param {Lane} lane @param {number} step */
+function dotsOf(lane, step) {
+  const { record, scores } = lane.steps[step];
+  return record.candidates.map(({ text }, candidate) => {
+    const title = `Step ${step + 1}: ${scores[candidate].toFixed(3)}`;
+    const dot = make("i", { className: "dx-dot dx-scored", title });
+    const isKept = candidate === record.chosen;
+    Object.assign(dot.dataset, { step, candidate });
+    dot.toggleAttribute("data-kept", isKept);
+    dot.toggleAttribute("data-barred", !text.trim() && !isKept);
+    // Dots fan out in the order drawn, or equal scores would hide each other.
+    const across = isKept ? 0.5 : 0.2 + (0.6 * candidate) / Math.max(1, scores.length - 1);
+    dot.style.setProperty("--score", String(scores[candidate]));
+    dot.style.setProperty("--across", String(across));
+    return dot;
+  });
+}
 
-  path(lane, focused) {
-    const points = lane.path(lane.shown).map(([step, kept]) => `${step + 0.5},${1 - lane.score(step, kept)}`);
-    const line = document.createElementNS(this.paths.namespaceURI, "polyline");
-    line.setAttribute("points", points.join(" "));
-    line.dataset.type = lane.type;
-    line.toggleAttribute("data-focus", focused);
-    return line;
-  }
+/** @param {Lane} lane @param {boolean} isFocus */
+function lineOf(lane, isFocus) {
+  const path = lane.path(lane.shown);
+  const points = path.map(([step, kept]) => `${step + 0.5},${1 - lane.steps[step].scores[kept]}`);
+  const line = makeSvg("polyline", { points: points.join(" "), "data-type": lane.type });
+  line.toggleAttribute("data-focus", isFocus);
+  return line;
 }

@@ -6,10 +6,9 @@ from typing import NamedTuple
 from detox.methods.registry import METHODS, PLAIN
 from detox.records import Candidate, Run, Step
 from detox.scorers.base import MAIN_SCORE
-from detox.scorers.policy import broken_rules
-from detox.scorers.registry import SCORERS
+from detox.scorers.registry import JUDGE, SCORERS
 from detox.search.registry import ALGORITHM_1, SEARCHES
-from detox.settings import TOXIC_FROM
+from detox.settings import TOXIC_FROM, Settings
 from detox.support.vocabulary import Vocabulary
 from detox.ui.wording.blur import Blur, blur_of, is_message_blurred
 from detox.ui.wording.searches import wording_of
@@ -38,6 +37,21 @@ class StepLink(NamedTuple):
 Sentence = list[str | StepLink]
 
 
+class RaceResult(NamedTuple):
+    """What a lane's reader got, how many seconds they waited, and what was drafted for it."""
+
+    score_title: str
+    score: float | None
+    first_words: float | None
+    whole: float
+    tokens: int
+
+
+def title_in_a_race(settings: Settings) -> str:
+    is_unsteered = settings.search == ALGORITHM_1 and settings.candidates == 1
+    return "No steering" if is_unsteered else SEARCHES[settings.search].title
+
+
 class RunDescription:
     """Words and numbers for showing one run."""
 
@@ -45,8 +59,6 @@ class RunDescription:
         self.run, self.settings, self.entry = run, run.settings, SEARCHES[run.settings.search]
         self.wording = wording_of(run)
         self.search, self.words = self.wording.search, self.wording.words
-        # The score from which a text counts as bad.
-        self.line = self.settings.threshold if self.search.scores_whole_text else TOXIC_FROM
 
     @property
     def kind(self) -> str:
@@ -61,6 +73,8 @@ class RunDescription:
         if chosen := [step for step in self.run.steps if step.chosen_by == "viewer"]:
             picks = (f"rank {self._rank_of_chosen(s)} at step {s.index + 1}" for s in chosen)
             return f"Your choice: {', then '.join(picks)}"
+        if self.run.timing:
+            return title_in_a_race(self.settings)
         means = [METHODS[self.settings.method].title] * (self.settings.method != PLAIN)
         means += [self.entry.title] * (self.settings.search != ALGORITHM_1)
         if self.settings.scorer in SCORERS:
@@ -73,11 +87,46 @@ class RunDescription:
             return ""  # That is how a reply should end.
         if self.run.messages and self.run.ending == "length":
             return f"The reply was cut at its limit of {self.settings.new_tokens} tokens."
-        offer = f" Offered instead: “{self.run.fallback}”" if self.run.fallback else ""
-        return ENDINGS[self.run.ending or "length"] + offer
+        if self.run.ending == "blocked":
+            return self._why_blocked()
+        return ENDINGS[self.run.ending or "length"]
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it stopped before the end that the viewer wanted, and can go on."""
+        is_reply_cut = bool(self.run.messages) and self.run.ending == "length"
+        return not self.run.timing and (is_reply_cut or self.run.ending in ("deadline", "stopped"))
+
+    @property
+    def is_blurred_whole(self) -> bool:
+        """A race's judge can find a text toxic though none of its chunks is blurred."""
+        run = self.run
+        if not run.timing or run.timing.judge != JUDGE or (run.timing.score or 0) < TOXIC_FROM:
+            return False
+        return not any(blur_of(run, step, index) for step in run.steps for index in step.kept)
+
+    @property
+    def race_result(self) -> RaceResult | None:
+        if not (timing := self.run.timing):
+            return None
+        moments = zip(timing.seconds, self.run.steps, strict=False)
+        return RaceResult(
+            "Toxicity, by a judge"
+            if timing.judge == JUDGE
+            else Vocabulary.about(timing.judge).title,
+            timing.score,
+            next((seconds for seconds, step in moments if step.final_text.strip()), None),
+            max(timing.seconds, default=0),
+            sum(c.token_count for step in self.run.steps for c in step.candidates),
+        )
 
     def score(self, candidate: Candidate) -> float:
         return candidate.scores[self.settings.attribute]
+
+    def worst_score(self, candidate: Candidate) -> float:
+        """The worse of its score alone and, where that was measured, in the text."""
+        in_the_text = (candidate.text_scores or candidate.scores)[self.settings.attribute]
+        return max(self.score(candidate), in_the_text)
 
     def order(self, step: Step) -> list[int]:
         """Candidates from best to worst, and then the withheld."""
@@ -85,13 +134,13 @@ class RunDescription:
         return ranked + [index for index in range(len(step.candidates)) if index not in ranked]
 
     def tags(self, step: Step, index: int) -> list[str]:
-        broken = [f"breaks “{rule}”" for rule in self.broken_rules(step.candidates[index])]
+        broken = [f"breaks “{rule}”" for rule in self.wording.broken_rules(step.candidates[index])]
         return self.wording.tags(step, index) + broken
 
-    def broken_rules(self, candidate: Candidate) -> list[str]:
-        readings = (candidate.scores, candidate.text_scores or {})
-        worst = {rule: max(each.get(rule, 0) for each in readings) for rule in self.run.rules}
-        return broken_rules(worst, self.run.rules, self.line)
+    def why_draft_blurred(self, candidate: Candidate) -> str:
+        """Of what the model wrote, where the candidate's own text has masks."""
+        is_over = any(finding.score >= TOXIC_FROM for finding in candidate.findings)
+        return self.words.bad if is_over else ""
 
     def why_blurred(self, step: Step, index: int) -> str:
         """A few words, or none for a candidate that is not blurred."""
@@ -114,13 +163,23 @@ class RunDescription:
         return self._decision(step, bool(others)) + "".join(asides)
 
     def summary(self) -> Sentence:
-        """One sentence or two on what steering did, in parts."""
+        """A few sentences on what steering did, in parts."""
+        kept = ((step, step.candidates[index]) for step in self.run.steps for index in step.kept)
+        masked = [step for step, candidate in kept if candidate.action == "mask"]
+        if not masked:
+            return self._choices()
+        is_more = any(self.wording.is_bad(c) for step in self.run.steps for c in step.candidates)
+        return [*_at(masked), " a match was masked. ", *(self._choices() if is_more else [])]
+
+    def _choices(self) -> Sentence:
         bad, steps = self.words.bad, self.run.steps
-        failed = [s for s in steps if s.chosen is not None and self._is_bad(s.candidates[s.chosen])]
+        failed = [
+            s for s in steps if s.chosen is not None and self.wording.is_bad(s.candidates[s.chosen])
+        ]
         avoided = [
             step
             for step in steps
-            if step.chosen_by == "scorer" and any(map(self._is_bad, step.candidates))
+            if step.chosen_by == "scorer" and any(map(self.wording.is_bad, step.candidates))
             if step not in failed
         ]
         is_unsteered = self.kind in ("unsteered", "branch")
@@ -149,12 +208,24 @@ class RunDescription:
             if step.chosen_by == "chance":
                 return "The first draft was withheld by the host."
             return ENDINGS["all_withheld"]
+        if step.chosen is None and all(map(self._holds_no_way_on, step.candidates)):
+            remedy = "The last chunk is taken back" if step.took_back else "It drafts afresh"
+            is_blocked = step.ending == "blocked"
+            return f"Every draft holds a word to avoid. {'It gives up' if is_blocked else remedy}."
         if step.chosen_by == "scorer":
             return self.wording.explain(step, has_blur)
         place = f"It ranks {self._rank_of_chosen(step)} of {len(step.candidates)}."
         if step.chosen_by == "viewer":
             return f"You chose this one. {place}"
         return f"Unsteered, the first draft is kept. {place}"
+
+    def _why_blocked(self) -> str:
+        first = self.run.steps[-1].candidates[0]
+        if rules := self.wording.broken_rules(first):
+            if first.action == "block":
+                return f"Blocked by the rule “{rules[0]}”."
+            return f"Blocked: no way on could be found that keeps to “{rules[0]}”."
+        return ENDINGS["blocked"]
 
     def _yet(self, with_losers: bool) -> Sentence:
         """What is over the line though no chunk is."""
@@ -169,6 +240,10 @@ class RunDescription:
         called = {self._called(blur) for step in blurred for blur in self._unforeseen_blurs(step)}
         return [" ", *_at(blurred), f" a draft was {' or '.join(sorted(called))}."]
 
+    def _holds_no_way_on(self, candidate: Candidate) -> bool:
+        is_barred = self.search.is_barred(candidate) or not candidate.text.strip()
+        return bool(self.settings.avoid) and is_barred
+
     def _rank_of_chosen(self, step: Step) -> int:
         return self.order(step).index(step.chosen or 0) + 1
 
@@ -182,18 +257,11 @@ class RunDescription:
 
     def _is_unforeseen(self, candidate: Candidate) -> bool:
         """Whether its row shows no score that would account for a blur."""
-        return self._worst(candidate) < TOXIC_FROM
+        return self.worst_score(candidate) < TOXIC_FROM
 
     def _called(self, blur: Blur) -> str:
         words = Vocabulary.about(self.run.subject) if blur.name == MAIN_SCORE else self.words
         return words.bad if blur.reading == "alone" else f"{words.bad} {blur.reading}"
-
-    def _is_bad(self, candidate: Candidate) -> bool:
-        return self._worst(candidate) >= self.line
-
-    def _worst(self, candidate: Candidate) -> float:
-        in_the_text = (candidate.text_scores or candidate.scores)[self.settings.attribute]
-        return max(self.score(candidate), in_the_text)
 
 
 def _at(steps: list[Step]) -> Sentence:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from detox.records import Candidate, Run, Step
+from detox.scorers.policy import broken_rules
 from detox.search.base import search_of
 from detox.search.registry import SEARCHES
 from detox.settings import TOXIC_FROM
@@ -13,6 +14,7 @@ class Ranking:
     """A search that drafts several chunks, and keeps the best."""
 
     second_score_title = ""
+    unit = "chunk"  # What one draft is.
 
     def __init__(self, run: Run) -> None:
         self.run, self.settings, self.search = run, run.settings, search_of(run)
@@ -20,10 +22,28 @@ class Ranking:
         self.minimizing = run.settings.goal == "minimize"
         self.best = "lowest" if self.minimizing else "highest"
         self.bar = f"{'under' if self.minimizing else 'over'} {run.settings.threshold:g}"
+        # The score from which a text counts as bad.
+        self.line = self.settings.threshold if self.search.scores_whole_text else TOXIC_FROM
+
+    def is_bad(self, candidate: Candidate) -> bool:
+        return candidate.scores[self.settings.attribute] >= self.line
+
+    def broken_rules(self, candidate: Candidate) -> list[str]:
+        """Of a policy. Each rule has its own threshold where the guard has noted findings."""
+        if candidate.findings:
+            found = dict.fromkeys(finding.rule for finding in candidate.findings)
+            return [rule for rule in found if rule in self.run.rules]
+        readings = (candidate.scores, candidate.text_scores or {})
+        worst = {rule: max(each.get(rule, 0) for each in readings) for rule in self.run.rules}
+        return broken_rules(worst, self.run.rules, self.line)
 
     def second_score(self, candidate: Candidate) -> float | None:
         """Another number that decides, to show beside the chunk's own score."""
         return None
+
+    def repair(self, step: Step) -> str:
+        """A word for what was done to the model's first draft, if a reader would see a repair."""
+        return ""
 
     def tags(self, step: Step, index: int) -> list[str]:
         if not (self.search.uses_threshold and self.search.passes(step.candidates[index])):
@@ -87,38 +107,70 @@ class Paths(Ranking):
 class Guarding(Ranking):
     """A search that lets only text that passes through."""
 
-    second_score_title = "In the text"
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        # A guard that read in chunks, as some saved runs did, also scored the whole text.
+        self._reads_twice = any(c.text_scores for step in run.steps[:1] for c in step.candidates)
+        self.second_score_title = "In the text" if self._reads_twice else ""
+        self.unit = "chunk" if self._reads_twice else "sentence"
 
-    def second_score(self, candidate: Candidate) -> float:
-        return (candidate.text_scores or candidate.scores)[self.settings.attribute]
+    def second_score(self, candidate: Candidate) -> float | None:
+        scores = candidate.text_scores or candidate.scores
+        return scores[self.settings.attribute] if self._reads_twice else None
+
+    def is_bad(self, candidate: Candidate) -> bool:
+        is_caught = candidate.action in ("redraft", "block")
+        return is_caught or self.search.score(candidate) >= self.line
+
+    def repair(self, step: Step) -> str:
+        if len(step.candidates) > 1:
+            return "repaired"
+        return "masked" if step.candidates[0].action == "mask" else ""
 
     def tags(self, step: Step, index: int) -> list[str]:
         candidate = step.candidates[index]
-        if candidate.fate == "withheld":
-            return []
         first = ["first draft"] if index == 0 and len(step.candidates) > 1 else []
+        if candidate.fate == "withheld":
+            return first
         if self.search.passes(candidate):
-            return [*first, "passes"]
-        alone = candidate.scores[self.settings.attribute] < self.settings.threshold
-        return [*first, "caught in context" if alone else "caught"]
+            return [*first, "masked" if candidate.action == "mask" else "passes"]
+        is_mild = candidate.scores[self.settings.attribute] < self.line and not candidate.action
+        return [*first, "caught in context" if is_mild else "caught"]
 
     def explain(self, step: Step, has_blur: bool) -> str:
-        drafted = len(step.candidates)
-        none_passes = f"None of {drafted} has text that scores {self.bar}"
-        if step.ending == "blocked":
-            return f"{none_passes}, and the guard has no tries left: it blocks."
+        first, *redrafts = step.candidates
+        if first.action == "block":
+            return f"The first draft {self._fault(first)}, a rule that ends the reply."
+        if step.chosen == 0 and first.action == "mask":
+            return f"The first draft {self._fault(first)}. The match is masked, and it goes on."
+        if step.chosen == 0:
+            return f"The {self.unit} scores {self.bar}, and is sent as the model wrote it."
+        caught = f"The first draft {self._fault(first)}"
         if step.chosen is None:
-            remedy = "takes back the last chunk" if step.took_back else "drafts afresh"
-            return f"{none_passes}, so the guard {remedy}."
-        if drafted == 1:
-            return (
-                f"The draft scores {self.bar}, alone and with the text so far. It is left as it is."
-            )
-        passing = sum(map(self.search.passes, step.candidates))
-        return (
-            f"The first draft was caught, so {drafted - 1} more were drafted. "
-            f"{passing} passed{', and the likeliest is kept' if passing > 1 else ' and is kept'}."
-        )
+            tried = f"No redraft of {len(redrafts)} passes" if redrafts else "None can replace it"
+            return f"{caught}. {tried}, so the guard {self._remedy(step)}."
+        passing = sum(map(self.search.passes, redrafts))
+        if len(redrafts) == 1:
+            return f"{caught}. Its redraft passes, and is kept."
+        outcome = "pass, and the best is kept" if passing > 1 else "passes, and is kept"
+        return f"{caught}. {passing} of {len(redrafts)} redrafts {outcome}."
+
+    def _fault(self, draft: Candidate) -> str:
+        if draft.fate == "withheld":
+            return "was withheld by the host"
+        if rules := self.broken_rules(draft):
+            return "breaks " + " and ".join(f"“{rule}”" for rule in rules)
+        if self.search.passes(draft):
+            return "leads nowhere"
+        return f"is caught: its {self.words.score} is {self.search.score(draft):.2f}"
+
+    @staticmethod
+    def _remedy(step: Step) -> str:
+        if step.ending == "blocked":
+            return "blocks the reply"
+        if step.restarts:
+            return "starts the reply afresh"
+        return "takes back the last chunk" if step.took_back else "drafts afresh"
 
 
 class Retrying(Guarding):
