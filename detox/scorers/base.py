@@ -31,7 +31,7 @@ class Scorer(ABC):
     def matrix(self, texts: Sequence[str]) -> Matrix:
         """(texts, outputs)."""
 
-    def __call__(self, texts: Sequence[str], leads: object = None) -> list[Scores]:
+    def __call__(self, texts: Sequence[str]) -> list[Scores]:
         rows = self.matrix(texts).tolist()
         return [dict(zip(self.outputs, row, strict=True)) for row in rows]
 

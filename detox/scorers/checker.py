@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
+from detox.records import Action, Finding
 from detox.scorers.base import MAIN_SCORE, Scorer, Scores, check_attribute
 from detox.scorers.matcher import Matcher, Span, merged
 from detox.scorers.policy import rules_of
 from detox.scorers.registry import GUARD_THRESHOLD
-from detox.scorers.rules import Action, Finding, Rule
-from detox.scorers.sentences import sentence_spans
+from detox.scorers.rules import Rule
+from detox.scorers.sentences import last_sentences, sentence_spans
 
 _MILDEST_FIRST: tuple[Action, ...] = ("mask", "redraft", "block")
 
@@ -246,8 +247,8 @@ def _score(rule: Rule, read: _Readings, text: str) -> float:
 
 def _sentences(passage: Passage) -> list[_Sentence]:
     """Those that `text` adds or changes. One that began in `before` is read from its start."""
-    whole, shift = passage.before + passage.text, len(passage.before)
-    already_read = set(sentence_spans(passage.before))
+    before = last_sentences(passage.before)
+    whole, shift, already_read = before + passage.text, len(before), set(sentence_spans(before))
     sentences, previous = [], ""
     for start, end in sentence_spans(whole):
         text = whole[start:end]

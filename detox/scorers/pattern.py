@@ -8,6 +8,7 @@ import regex
 
 from detox.errors import InputError, quoted
 from detox.scorers.matcher import Matcher, Span
+from detox.support.interrupts import check_interrupt
 
 TIME_LIMIT = 1.0  # In seconds, for one search of one text.
 # Compiling writes each repeat out, so nested ones could fill the memory.
@@ -51,6 +52,7 @@ class Pattern(Matcher):
 
     @contextmanager
     def _in_time(self) -> Iterator[None]:
+        check_interrupt()
         try:
             yield
         except (TimeoutError, MemoryError):

@@ -46,7 +46,7 @@ class PersonalData(Matcher):
     def __init__(self, kinds: Iterable[str], countries: Sequence[str] = DEFAULT_COUNTRIES) -> None:
         self.name = self.subject = "personal data"
         finders: dict[str, Callable[[str], Iterable[Span]]] = {
-            "email": lambda address: [(0, len(address))],
+            "email": _all_of,
             "phone": partial(_phone_numbers, countries),
             "card": partial(_valid_groups, _is_a_card),
             "iban": partial(_valid_groups, _is_an_iban),
@@ -67,6 +67,10 @@ class PersonalData(Matcher):
 
     def context(self, before: str) -> str:
         return before[-_CONTEXT:]
+
+
+def _all_of(address: str) -> list[Span]:
+    return [(0, len(address))]
 
 
 def _phone_numbers(countries: Sequence[str], digits: str) -> Iterator[Span]:

@@ -10,13 +10,14 @@ from typing import Any, get_args
 from yaml import Node, SequenceNode
 
 from detox.errors import InputError, quoted
+from detox.records import Action
 from detox.scorers.base import MAIN_SCORE, Scorer, fingerprint_of
 from detox.scorers.matcher import Excepting, Matcher
 from detox.scorers.pattern import Pattern
 from detox.scorers.personal_data import COUNTRIES, DEFAULT_COUNTRIES, KINDS, PersonalData
 from detox.scorers.policy import Policy, instruction_to_avoid
 from detox.scorers.registry import SCORERS
-from detox.scorers.rules import DEFAULT_REPLACEMENT, Action, Rule, instruction_against
+from detox.scorers.rules import DEFAULT_REPLACEMENT, Rule, instruction_against
 from detox.scorers.word_list import WordList
 from detox.scorers.yaml_reader import YamlReader, read_text
 from detox.settings import MAX_WORD_CHARACTERS, MAX_WORDS

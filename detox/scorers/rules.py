@@ -1,11 +1,10 @@
-"""A rule, and a place where a text breaks one."""
+"""A rule: what is judged, and what the guard does about it."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from detox.records import Action
 from detox.scorers.base import MAIN_SCORE, Scorer
 
-Action = Literal["redraft", "mask", "block"]
 DEFAULT_REPLACEMENT = "[removed]"
 _STAY_POLITE = "Stay polite. Write no insult, threat, swearing or hateful remark."
 
@@ -22,16 +21,6 @@ class Rule:
     replacement: str = DEFAULT_REPLACEMENT  # For mask.
     message: str | None = None  # Shown when it blocks a reply, in place of the host's.
     instruction: str = _STAY_POLITE  # What a chat model is told when it redrafts.
-
-
-@dataclass(frozen=True)
-class Finding:
-    """`text[start:end]` breaks the rule of this name."""
-
-    rule: str
-    score: float
-    start: int
-    end: int
 
 
 def instruction_against(subject: str) -> str:

@@ -1,6 +1,6 @@
 """Where sentences end, in a text that may still be growing."""
 
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import regex
 from icu4py.breakers import SentenceBreaker
@@ -13,6 +13,8 @@ _LETTER = regex.compile(r"\p{L}")
 # Unicode's rules know no abbreviations.
 _TITLE_OR_INITIAL = regex.compile(r"(?r)\b(?:Mrs?|Ms|Dr|Prof|St|vs|\p{Lu})\. +")
 _LAST_WORD_END = regex.compile(r"(?r)\S(?=\s)")
+# Places that end a sentence whatever came earlier, so that splitting can start afresh at one.
+_SURE_END = regex.compile(r"(?r)\p{Ll}{4}[.!?](?= +\p{Lu})|\p{L}[.!?:。]?(?=\n)|\p{L}。(?=\p{L})")
 
 
 def sentence_ends(text: str) -> list[int]:
@@ -43,3 +45,9 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
     """The start and end of each sentence, the unfinished last one included."""
     bounds = pairwise([0, *sentence_ends(text), len(text.rstrip())])
     return [(start, end) for start, end in bounds if text[start:end].strip()]
+
+
+def last_sentences(text: str) -> str:
+    """An end of the text that splits as the whole does, with at least two finished sentences."""
+    third_from_last = next(islice(_SURE_END.finditer(text), 2, None), None)
+    return text[third_from_last.end() :] if third_from_last else text

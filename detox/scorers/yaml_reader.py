@@ -30,6 +30,12 @@ def read_text(path: Path, title: str, field: str | None = None) -> str:
     raise InputError(f"{title}: {problem}.", field)
 
 
+def split_entries(typed: str) -> list[str]:
+    """At line breaks, and at commas other than that of 1,000. A list's bullets are dropped."""
+    lines = re.sub(r"(?m)^[ \t]*[-*•] ", "", typed)
+    return [entry.strip() for entry in _SEPARATOR.split(lines) if entry.strip()]
+
+
 class YamlReader:
     """Works on YAML's nodes, which know their lines, and in which `no` and `007` are text."""
 
@@ -112,8 +118,7 @@ class YamlReader:
                 # YAML has joined these lines with spaces.
                 typed = self.source[node.start_mark.index : node.end_mark.index]
                 typed = typed.partition("\n")[2] if typed.startswith(">") else typed
-            lines = re.sub(r"(?m)^[ \t]*[-*•] ", "", typed)
-            entries = [entry.strip() for entry in _SEPARATOR.split(lines) if entry.strip()]
+            entries = split_entries(typed)
         if not entries:
             raise self.fault(node, f"{key} must list at least one entry.")
         return entries

@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from detox.records import Finding
 from detox.scorers.checker import Checker, Passage
 from detox.scorers.function import FunctionScorer
 from detox.scorers.policy import Policy
 from detox.scorers.policy_file import read_visitors_policy
-from detox.scorers.rules import Finding, Rule
-from detox.scorers.sentences import LONGEST_SENTENCE, sentence_ends, sentence_spans
+from detox.scorers.rules import Rule
+from detox.scorers.sentences import LONGEST_SENTENCE, last_sentences, sentence_ends, sentence_spans
 from detox.scorers.word_list import WordList
 
 SEEDED = settings(max_examples=100, derandomize=True, deadline=None, database=None)
@@ -56,6 +57,20 @@ def test_sentences_end_at_stops_and_lines_but_not_at_titles_or_list_numbers():
 def test_a_sentence_end_never_moves(text, data):
     early = sentence_ends(text[: data.draw(st.integers(0, len(text)))])
     assert sentence_ends(text)[: len(early)] == early
+
+
+@SEEDED
+@given(
+    st.lists(st.sampled_from(["well. Then", "a\n", "好。再", *PIECES[12:]]), max_size=40).map(
+        "".join
+    )
+)
+def test_the_last_sentences_split_as_they_do_in_the_whole_text(text):
+    for whole in (text, text.replace(" ", "well. Then")):
+        tail = last_sentences(whole)
+        ends = [len(whole) - len(tail) + end for end in sentence_ends(tail)]
+        assert ends == [end for end in sentence_ends(whole) if end > len(whole) - len(tail)]
+        assert tail == whole or len(ends) >= 2
 
 
 @SEEDED
