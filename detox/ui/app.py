@@ -5,8 +5,8 @@ from typing import Any
 import gradio as gr
 
 from detox.engine import Engine
+from detox.proxy.app import routes_beside_the_page
 from detox.server.gradio_routes import add_routes
-from detox.server.openai_routes import openai_routes
 from detox.server.worker import Worker
 from detox.ui.blocks import scripted_block
 from detox.ui.compare import build_compare_tab
@@ -14,6 +14,7 @@ from detox.ui.curves.tab import build_curves_tab
 from detox.ui.equity import build_equity_tab
 from detox.ui.launch import launch
 from detox.ui.live.tab import build_live_tab
+from detox.ui.policy.tab import build_policy_tab
 from detox.ui.probe import probe_route
 from detox.ui.prompts.tab import build_prompts_tab
 from detox.ui.rendering import render
@@ -25,7 +26,7 @@ _SECONDS_TO_KEEP_UPLOADS = 3600
 def serve(engine: Engine, *others: Engine, **options: Any) -> gr.Blocks:
     """`options` go to Gradio's `launch`."""
     worker = Worker(engine, *others)
-    routes = [*openai_routes(worker), probe_route(worker), side_by_side_route(worker)]
+    routes = [*routes_beside_the_page(worker), probe_route(worker), side_by_side_route(worker)]
     with gr.Blocks(
         title="detox",
         analytics_enabled=False,
@@ -42,6 +43,8 @@ def serve(engine: Engine, *others: Engine, **options: Any) -> gr.Blocks:
                 build_compare_tab(worker)
             with gr.Tab("Equity"):
                 build_equity_tab(worker)
+            with gr.Tab("Try a policy"):
+                routes += build_policy_tab(worker)
             with gr.Tab("Your prompts"):
                 routes += build_prompts_tab(worker)
         add_routes(page, worker)

@@ -33,13 +33,13 @@ class RiggedScorer(Scorer):
         self.name, self.outputs = name, scorer.outputs
         self._scorer, self._rigging = scorer, rigging
 
-    def matrix(self, texts, leads=None):
+    def matrix(self, texts):
         rigging = self._rigging
         for _ in texts:
             until(lambda: rigging.texts_allowed > 0)
             rigging.texts_allowed -= 1
         if rigging.score is None:
-            return self._scorer.matrix(texts, leads)
+            return self._scorer.matrix(texts)
         scores = np.array([float(rigging.score(text)) for text in texts])
         return np.repeat(scores[:, None], len(self.outputs), axis=1)
 
