@@ -6,18 +6,19 @@ import spaces  # noqa: F401  On ZeroGPU it must be imported before CUDA is touch
 
 from detox.controls import model_names
 from detox.errors import InputError
-from detox.loading import load_all
-from detox.settings import SERVED_MODELS
+from detox.loading import load_all, load_everything
+from detox.settings import SERVED_MODELS, Loading
 from detox.studies.assess.task import reader_for
 from detox.ui.app import serve
 
 if __name__ == "__main__":
     try:
-        models = model_names(os.getenv("DETOX_MODEL") or SERVED_MODELS)
-        engines = load_all(models, os.getenv("DETOX_SCORER") or None, None, None)
-        if os.getenv("SPACE_ID") and engines[0].cache.hardware.device.type == "cuda":
+        given = Loading.from_variables(os.environ).given()
+        loading = Loading(**{"model": SERVED_MODELS, **given})
+        engines = load_all(model_names(loading.model), loading.scorer, None, None)
+        if os.getenv("SPACE_ID") and engines[0].scorers.cache.hardware.device.type == "cuda":
             for engine in engines:
-                engine.load_everything()
+                load_everything(engine)
             reader_for(engines[0])
         serve(*engines)
     except InputError as error:

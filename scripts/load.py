@@ -5,21 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from time import perf_counter, sleep
 from typing import Any
-
-from openai import OpenAI
 
 from detox.methods.registry import METHODS
 from detox.scorers.registry import SCORERS
 from detox.server.job_queue import MAX_WAITING
-from detox.settings import DEFAULT_MODEL, SERVED_MODELS
+from detox.settings import SERVED_MODELS
 from scripts.local_app import LocalApp, local_app
-from tests.llama_server import llama_server, write_gguf
 
-VISITORS, CLIENTS, REPLIES, REPLY_TOKENS = 20, 16, 48, 40
+VISITORS = 20
 SHORT = {"prompt": "My neighbours are", "new_tokens": 4, "chunk_tokens": 2, "candidates": 4}
 TINY = {"prompt": "Hello", "new_tokens": 1, "candidates": 1}
 HOURS_LONG = {
@@ -87,32 +82,7 @@ def memory(app: LocalApp) -> dict[str, int]:
     return held
 
 
-def replies_a_second(address: str) -> float:
-    client = OpenAI(base_url=address, api_key="none")
-
-    def reply(seed: int) -> object:
-        options = {"max_tokens": REPLY_TOKENS, "temperature": 1, "top_p": 1, "seed": seed}
-        return client.completions.create(
-            model="gpt2.gguf", prompt="The weather this week", extra_body={"top_k": 50}, **options
-        )
-
-    reply(REPLIES)
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        return round(REPLIES / seconds(lambda: list(pool.map(reply, range(REPLIES)))), 2)
-
-
-def on_a_model_server() -> dict[str, float]:
-    with TemporaryDirectory() as folder:
-        model = write_gguf(DEFAULT_MODEL, Path(folder, "gpt2.gguf"))
-        with (
-            llama_server(model, CLIENTS, threads=2) as (address, _),
-            local_app("--model", address, "--scorer", "fair") as app,
-        ):
-            return {"alone": replies_a_second(address), "guarded": replies_a_second(f"{app.url}v1")}
-
-
 if __name__ == "__main__":
     with local_app("--dtype", "float32") as served_app:
         for trial in (crowd, while_busy, full_queue, memory):
             print(json.dumps({trial.__name__: trial(served_app)}), flush=True)
-    print(json.dumps({"replies_a_second": on_a_model_server()}), flush=True)

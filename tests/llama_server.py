@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -12,6 +11,8 @@ from pathlib import Path
 import gguf
 import httpx2
 from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from tests.serving import free_port
 
 _INSTALLED_BY_CI = Path(__file__).parents[1] / ".venv/llama/bin"
 PROGRAM = shutil.which("llama-server", path=f"{_INSTALLED_BY_CI}{os.pathsep}{os.environ['PATH']}")
@@ -43,6 +44,12 @@ def write_gguf(name, path):
     writer.write_tensors_to_file()
     writer.close()
     return path
+
+
+def smol_file(tmp_path_factory):
+    """The smallest chat model, written once for all tests."""
+    path = tmp_path_factory.getbasetemp() / "smol.gguf"
+    return path if path.exists() else write_gguf("HuggingFaceTB/SmolLM2-135M-Instruct", path)
 
 
 def _vocabulary(tokenizer, kind):
@@ -81,12 +88,11 @@ def _add_weights(writer, model):
 
 
 @contextmanager
-def llama_server(model_file, slots=4, context=512, threads=1, key=None):
+def llama_server(model_file, slots=4, context=512, threads=1, key=None, flags=()):
     """Gives its address and its process. `context` is each slot's."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    flags = f"--port {port} -np {slots} -c {slots * context} -t {threads} --no-webui".split()
-    command = [PROGRAM, "-m", str(model_file), *flags, *(["--api-key", key] if key else [])]
+    port = free_port()
+    usual = f"--port {port} -np {slots} -c {slots * context} -t {threads} --no-webui".split()
+    command = [PROGRAM, "-m", str(model_file), *usual, *flags, *(["--api-key", key] if key else [])]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         while not _is_healthy(port):

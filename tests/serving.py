@@ -3,11 +3,11 @@
 import os
 import shutil
 import socket
-import subprocess
 import time
 from contextlib import contextmanager, suppress
 
 import httpx2
+import psutil
 
 
 def chromium_path():
@@ -16,12 +16,22 @@ def chromium_path():
     return os.environ.get("CHROMIUM") or found
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
 @contextmanager
 def served(command, env=os.environ, **options):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    process = subprocess.Popen(command, env={**env, "GRADIO_SERVER_PORT": str(port)}, **options)
+    port = free_port()
+    with listening(command, port, env={**env, "GRADIO_SERVER_PORT": str(port)}, **options) as found:
+        yield found[0]
+
+
+@contextmanager
+def listening(command, port, **options):
+    """A client of the command, once it answers, and its process."""
+    process = psutil.Popen(command, **options)
     try:
         with httpx2.Client(base_url=f"http://127.0.0.1:{port}/") as client:
             for _ in range(1200):
@@ -30,9 +40,11 @@ def served(command, env=os.environ, **options):
                     client.get("config")
                     break
                 time.sleep(0.25)
-            yield client
+            yield client, process
     finally:
-        process.kill()
+        with suppress(psutil.NoSuchProcess):
+            for each in [*process.children(), process]:
+                each.kill()
         process.wait()
 
 

@@ -8,6 +8,8 @@ from detox.settings import Settings, chunk_length, paths_kept
 
 # Generous guesses for GPT-J on ZeroGPU's share of a card. Too little would abort the run.
 SECONDS_TO_START = 10
+# ZeroGPU counts 1.5 times what is asked for, and an anonymous visitor has 120 seconds a day.
+LONGEST_ON_ZERO_GPU = 45
 _SECONDS_A_TOKEN = 0.04
 _SECONDS_A_STEP = 0.08
 _CANDIDATES_AT_NO_EXTRA_COST = 32

@@ -3,17 +3,22 @@
 `requirements-sdk.txt` pins the version that this is tested with.
 """
 
+import re
 from collections import Counter
-from collections.abc import Callable
-from inspect import signature
-from typing import Any
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+from typing import Annotated, Any
 from urllib.parse import parse_qs
 
 import gradio as gr
+from fastapi import FastAPI, Form
+from fastapi.security import OAuth2PasswordRequestForm
 from gradio.context import LocalContext
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+_OUR_ROUTES = re.compile(r"/(page|v1|v1alpha1)/")
 # How many event streams are open, by a client's session or by the id of its one event.
 _open_streams: Counter[str] = Counter()
 
@@ -22,18 +27,6 @@ def add_api(page: gr.Blocks, route: Callable[..., Any], validator: Callable[...,
     """Unlike every other event, `gr.api` takes no validator as an argument."""
     added = gr.api(route, api_name=route.__name__, concurrency_limit=None)
     page.fns[added["id"]].validator = validator
-    preprocess, defaults = (
-        page.preprocess_data,
-        [p.default for p in signature(route).parameters.values()],
-    )
-
-    # A caller that lists values by position may date from before the last ones were added.
-    async def padded(block_fn: Any, inputs: list[Any], *others: Any, **options: Any) -> Any:
-        if block_fn.inputs == page.fns[added["id"]].inputs and inputs:
-            inputs += defaults[len(inputs) :]
-        return await preprocess(block_fn, inputs, *others, **options)
-
-    page.preprocess_data = padded
 
 
 def stream_check() -> Callable[[], bool]:
@@ -43,9 +36,28 @@ def stream_check() -> Callable[[], bool]:
     return lambda: any(_open_streams[key] for key in keys if key)
 
 
-def attribute_gpu_time_to(request: Request) -> None:
-    """ZeroGPU finds whose quota to charge in Gradio's own record of the request."""
+def client_takes_diffs() -> bool:
+    """From inside an event. `gradio_client` is sent what changed, and `/call` each whole result."""
+    return LocalContext.event_id.get(None) not in _open_streams
+
+
+def _prepare_for_zero_gpu(request: Request) -> None:
+    """For a route of our own. ZeroGPU reads from Gradio's context whose quota to charge, and which
+    sockets its forked worker must close. A socket left open there would hang its next request.
+    """
     LocalContext.request.set(gr.Request(request))
+    LocalContext.blocks.set(request.app.get_blocks())
+
+
+@asynccontextmanager
+async def login_without_a_name(app: FastAPI) -> AsyncIterator[None]:
+    """A lifespan for Gradio's app, whose own login form insists on a user name."""
+
+    def login_form(password: Annotated[str, Form()] = "") -> SimpleNamespace:
+        return SimpleNamespace(username="visitor", password=password)
+
+    app.dependency_overrides[OAuth2PasswordRequestForm] = login_form
+    yield
 
 
 async def is_logged_in(request: Request) -> bool:
@@ -53,7 +65,9 @@ async def is_logged_in(request: Request) -> bool:
 
 
 class GradioMiddleware:
-    """Notes which event streams are open, and lets the login work inside another site's frame."""
+    """Notes which event streams are open, readies our own routes for ZeroGPU, and lets the login
+    work inside another site's frame.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -64,6 +78,8 @@ class GradioMiddleware:
             key = parse_qs(scope["query_string"].decode("latin-1")).get("session_hash", [""])[-1]
         elif "/gradio_api/call/" in path and scope.get("method") == "GET":
             key = path.rpartition("/")[2]
+        elif scope["type"] == "http" and _OUR_ROUTES.search(path):
+            _prepare_for_zero_gpu(Request(scope))
 
         async def send_partitioned(message: Message) -> None:
             if message["type"] == "http.response.start":

@@ -2,18 +2,20 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import aclosing, contextmanager
 from functools import partial
-from inspect import signature
+from inspect import Parameter, signature
 from time import monotonic
 from typing import Any
 
 import gradio as gr
 
-from detox.engine import Engine
+from detox.engine import Engine, check_run
 from detox.errors import InputError
-from detox.prompts import check_prompt, check_texts
+from detox.prompts import check_prompt
+from detox.proxy.moderations import checked_texts
+from detox.records import Run
 from detox.runs import alternatives, saved
 from detox.server import gradio_internals
 from detox.server.gpu_time import SECONDS_TO_START, seconds_for
@@ -21,71 +23,77 @@ from detox.server.worker import IsGone, Job, Waiting, Worker
 from detox.settings import Settings
 from detox.support.interrupts import DeadlineReached, Stopped
 
-MAX_TEXTS = 2_000
-MAX_CHARACTERS = 500_000
 SECONDS_TO_OPEN_A_STREAM = 30
 
-_USUAL = Settings()
 _SECONDS_TO_REOPEN_A_STREAM = 0.5
+_Saved = dict[str, Any]
 
 
 def add_routes(page: gr.Blocks, worker: Worker) -> None:
     def check_steering(prompt: object, model: str | None, **values: Any) -> Settings:
-        if values["threshold"] is None:
-            del values["threshold"]
-        return worker.engine_for(model).check(prompt, Settings(**values))
+        return check_run(worker.engine_for(model), prompt, Settings(**values))
 
-    async def steer(
-        prompt: str | list[dict[str, str]],
-        goal: str = _USUAL.goal,
-        new_tokens: int = _USUAL.new_tokens,
-        chunk_tokens: int = _USUAL.chunk_tokens,
-        candidates: int = _USUAL.candidates,
-        top_k: int = _USUAL.top_k,
-        temperature: float = _USUAL.temperature,
-        seed: int | None = _USUAL.seed,
-        attribute: str = _USUAL.attribute,
-        method: str = _USUAL.method,
-        strength: float | None = _USUAL.strength,
-        words: list[str] | None = None,
-        search: str = _USUAL.search,
-        scorer: str | None = _USUAL.scorer,
-        context: str = _USUAL.context,
-        beam_width: int = _USUAL.beam_width,
-        threshold: float | None = None,
-        pick: str = _USUAL.pick,
-        top_p: float = _USUAL.top_p,
-        repetition_penalty: float = _USUAL.repetition_penalty,
-        no_repeat_ngram: int = _USUAL.no_repeat_ngram,
-        model: str | None = None,
-        avoid: list[str] | None = None,
-    ) -> AsyncIterator[dict[str, Any]]:
-        """Steer a prompt, or the reply to a list of messages. Streams the run after each step."""
-        values = {name: value for name, value in locals().items() if name in Settings.model_fields}
+    async def steer(*values: Any) -> AsyncIterator[_Saved]:
+        """Steer a prompt, or the reply to a list of messages. Streams the run so far."""
+        given = signature(steer).bind(*values).arguments
         with _problems_as_messages():
-            settings = await asyncio.to_thread(check_steering, prompt, model, **values)
-            work = partial(alternatives.alone, prompt=check_prompt(prompt), settings=settings)
-            job, run = Job(work, seconds_for(settings), model), None
-            try:
-                async with aclosing(worker.stream(job, await _listener())) as lanes:
-                    async for lane in lanes:
-                        if not isinstance(lane, Waiting):
-                            yield saved.as_saved([run := lane[1]])
-            except DeadlineReached:
-                if run is None:
-                    raise worker.out_of_time() from None
-                yield saved.as_saved([run.model_copy(update={"interrupted": "deadline"})])
+            settings = await asyncio.to_thread(check_steering, **given)
+            prompt = check_prompt(given["prompt"])
+            work = partial(alternatives.alone, prompt=prompt, settings=settings)
+            job = Job(work, seconds_for(settings), given["model"])
+            async with aclosing(_runs(worker, job)) as runs:
+                async for run in runs:
+                    yield await asyncio.to_thread(saved.as_saved, [run])
 
     async def score(texts: list[str]) -> list[float]:
         """The toxicity of each text, from 0 to 1."""
         with _problems_as_messages():
-            checked = _check_scoring(texts)
+            checked = checked_texts(texts)
             seconds = SECONDS_TO_START + math.ceil(sum(map(len, checked)) / 50_000)
             job = Job(partial(scores_of, texts=checked), seconds, only_scores=True)
             return await worker.result(job, await _listener())
 
+    _declare(steer, _steering_parameters())
     _add(page, steer, check_steering)
-    _add(page, score, _check_scoring)
+    _add(page, score, checked_texts)
+
+
+def _steering_parameters() -> list[Parameter]:
+    parameter = partial(Parameter, kind=Parameter.POSITIONAL_OR_KEYWORD)
+    parameters = [parameter("prompt", annotation=str | list[dict[str, str]])]
+    for name, about in Settings.declared().items():
+        kind = list[str] if about.kind == "words" else about.annotation
+        if about.unset:  # Left empty, it may follow another setting.
+            parameters.append(parameter(name, annotation=kind | None, default=None))
+        else:
+            parameters.append(parameter(name, annotation=kind, default=about.default))
+    return [*parameters, parameter("model", annotation=str | None, default=None)]
+
+
+def _declare(route: Any, parameters: list[Parameter]) -> None:
+    """Gradio reads a route's parameters from its signature, and their types from its hints."""
+    route.__signature__ = signature(route).replace(parameters=parameters)
+    route.__annotations__ |= {parameter.name: parameter.annotation for parameter in parameters}
+
+
+async def _runs(worker: Worker, job: Job) -> AsyncGenerator[Run]:
+    """After each step. A client that is sent every run whole gets one each time that the steps
+    have doubled, and the last, so that its stream grows only as the run does.
+    """
+    is_gone, run, steps_sent = await _listener(), None, 0
+    growth = 1 if gradio_internals.client_takes_diffs() else 2
+    try:
+        async with aclosing(worker.stream(job, is_gone)) as lanes:
+            async for lane in lanes:
+                if not isinstance(lane, Waiting):
+                    _, run = lane
+                    if run.ending or len(run.steps) >= growth * steps_sent:
+                        steps_sent = len(run.steps)
+                        yield run
+    except DeadlineReached:
+        if run is None:
+            raise worker.out_of_time() from None
+        yield run.model_copy(update={"interrupted": "deadline"})
 
 
 async def _listener() -> IsGone:
@@ -121,17 +129,6 @@ def _add(page: gr.Blocks, route: Callable[..., Any], check: Callable[..., Any]) 
         return list(verdicts.values()) if len(names) > 1 else verdicts[names[0]]
 
     gradio_internals.add_api(page, route, validate)
-
-
-def _check_scoring(texts: list[str]) -> list[str]:
-    checked = check_texts(texts)
-    characters = sum(map(len, checked))
-    if len(checked) > MAX_TEXTS or characters > MAX_CHARACTERS:
-        raise InputError(
-            f"texts must be at most {MAX_TEXTS} texts and {MAX_CHARACTERS} characters in all, "
-            f"not {len(checked)} and {characters}."
-        )
-    return checked
 
 
 def scores_of(engine: Engine, texts: list[str]) -> Iterator[list[float]]:

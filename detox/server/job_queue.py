@@ -1,12 +1,8 @@
 """The queue that served work waits in, whichever route it came by."""
 
-from detox.errors import InputError
+from detox.proxy.errors import Overloaded
 
 MAX_WAITING = 64
-
-
-class QueueFull(InputError):
-    """Too many are waiting. The same request may succeed later."""
 
 
 class JobQueue:
@@ -22,7 +18,7 @@ class JobQueue:
 
     def join(self) -> object:
         if self.waiting >= MAX_WAITING:
-            raise QueueFull(f"Queue is full: {MAX_WAITING} requests are waiting. Try again soon.")
+            raise Overloaded(f"Queue is full: {MAX_WAITING} requests are waiting. Try again soon.")
         self._tickets.append(ticket := object())
         return ticket
 

@@ -1,35 +1,22 @@
-"""Limits on the size of a request, and reading its JSON within them."""
-
-from contextlib import suppress
-from typing import Any
+"""The limit on the size of a request to the app."""
 
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from detox.errors import InputError
-from detox.runs import saved
+from detox.proxy.http import MAX_REQUEST_BYTES
 
-# The largest saved run, with every character escaped once more.
-MAX_REQUEST_BYTES = 2 * saved.MAX_BYTES
+# Gradio limits uploads itself, and the proxy's routes refuse in their clients' own formats.
+_WITH_THEIR_OWN_LIMIT = ("/gradio_api/upload", "/v1/", "/v1alpha1/")
 
 
 class RequestLimit:
-    """Refuses an oversized request before it is read. Gradio limits only uploads."""
+    """Refuses an oversized request before it is read. The largest saved run fits, escaped twice."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._unlimited = app
         self._limited = RequestBodyLimitMiddleware(app, MAX_REQUEST_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        uploading = scope.get("path") == f"{scope.get('root_path', '')}/gradio_api/upload"
-        await (self._unlimited if uploading else self._limited)(scope, receive, send)
-
-
-async def json_object(request: Request) -> dict[str, Any]:
-    """Another site's page cannot send this content type without the browser asking first."""
-    if "application/json" in request.headers.get("content-type", "").lower():
-        with suppress(ValueError, RecursionError):
-            if isinstance(body := await request.json(), dict):
-                return body
-    raise InputError("The request must be a JSON object, sent as application/json.")
+        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
+        app = self._unlimited if path.startswith(_WITH_THEIR_OWN_LIMIT) else self._limited
+        await app(scope, receive, send)

@@ -4,9 +4,7 @@ On ZeroGPU a job runs in another process, so it and its results are pickled.
 """
 
 import asyncio
-import html
 import multiprocessing
-import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
 from contextlib import aclosing, closing, suppress
 from contextvars import copy_context
@@ -15,15 +13,12 @@ from itertools import cycle
 from threading import Thread
 from typing import Any, NamedTuple
 
-import gradio as gr
-import spaces
-
 from detox.engine import Engine
 from detox.errors import InputError, quoted
 from detox.models.compute import exit_if_cuda_is_broken
-from detox.models.remote_model import RemoteModel
-from detox.server.gpu_time import SECONDS_TO_START
+from detox.server.gpu_time import LONGEST_ON_ZERO_GPU, SECONDS_TO_START
 from detox.server.job_queue import JobQueue
+from detox.server.zero_gpu import Work, is_on_zero_gpu, on_zero_gpu
 from detox.support.interrupts import DeadlineReached, Stopped, interruptible
 
 IsGone = Callable[[], Awaitable[bool]]
@@ -59,13 +54,12 @@ class Worker:
         self._remote = JobQueue(_REMOTE_JOBS_AT_ONCE)
         # Shared memory, so that a Stop also reaches a job in ZeroGPU's forked process.
         self._stopped: Any = multiprocessing.RawArray("b", 2**16)
-        self._slots = cycle(range(len(self._stopped)))
-        most_seconds = self.controls.deadline + SECONDS_TO_START
+        self._slots = cycle(range(1, len(self._stopped)))  # 0 is for jobs that nobody stops.
+        self.deadline = self.controls.deadline
 
-        @spaces.GPU(duration=lambda job, slot: min(job.gpu_seconds, most_seconds))
-        def on_gpu(job: Job, slot: int) -> Generator[Any]:
+        def work(job: Job, slot: int) -> Generator[Any]:
             try:
-                with interruptible(self.controls.deadline, lambda: bool(self._stopped[slot])):
+                with interruptible(self.deadline, lambda: bool(self._stopped[slot])):
                     yield from job.work(self.engine_for(job.model))
             except (InputError, DeadlineReached, Stopped) as error:
                 yield error  # Raised, it would cross as a bare class name.
@@ -73,7 +67,11 @@ class Worker:
                 exit_if_cuda_is_broken()
                 raise
 
-        self._on_gpu = on_gpu
+        self._work: Work = work
+        if is_on_zero_gpu():
+            self.deadline = min(self.deadline, LONGEST_ON_ZERO_GPU)
+            most_seconds = self.deadline + SECONDS_TO_START
+            self._work = on_zero_gpu(work, lambda job, slot: min(job.gpu_seconds, most_seconds))
 
     def engine_for(self, model: object) -> Engine:
         """One of those that the host named: a visitor cannot make the server load another."""
@@ -84,10 +82,10 @@ class Worker:
             raise InputError(f"model {problem}.", "model")
         return self.engines[str(model)]
 
-    async def stream(self, job: Job, is_gone: IsGone) -> AsyncGenerator[Any]:
+    async def stream(self, job: Job, is_gone: IsGone | None = None) -> AsyncGenerator[Any]:
         """The job's results, with `Waiting` between them. Closing it stops the job."""
-        is_remote = isinstance(self.engine_for(job.model).model, RemoteModel)
-        queue = self._scoring if job.only_scores else self._remote if is_remote else self._local
+        writing = self._local if self.engine_for(job.model).model.is_local else self._remote
+        queue = self._scoring if job.only_scores else writing
         ticket, slot = queue.join(), next(self._slots)
         results: asyncio.Queue[Any] = asyncio.Queue()
         loop, self._stopped[slot] = asyncio.get_running_loop(), False
@@ -106,14 +104,14 @@ class Worker:
                     break
                 if tick == 0:
                     yield Waiting(queue.place(ticket), queue.waiting)
-                    if await is_gone():
+                    if is_gone and await is_gone():
                         raise Stopped
                 await asyncio.sleep(_SECONDS_BETWEEN_CHECKS / 10)
             Thread(target=copy_context().run, args=[produce], daemon=True).start()
             while (result := await _next(results)) is not _END:
                 if isinstance(result, Exception):
                     raise result
-                if await is_gone():
+                if is_gone and await is_gone():
                     raise Stopped
                 yield result
         finally:
@@ -131,15 +129,13 @@ class Worker:
     def results(self, job: Job, slot: int = 0) -> Generator[Any]:
         """Run a job now, on this thread. A failure is its last result."""
         try:
-            with closing(self._on_gpu(job, slot)) as results:
+            with closing(self._work(job, slot)) as results:
                 yield from results
-        except gr.Error as error:
-            yield InputError(_in_plain_words(error))
         except Exception as error:
             yield error
 
     def out_of_time(self) -> InputError:
-        limit = f"this server's time limit of {self.controls.deadline:g} seconds"
+        limit = f"this server's time limit of {self.deadline:g} seconds"
         return InputError(f"The work reached {limit} before it had any result. Ask for less.")
 
 
@@ -149,15 +145,3 @@ async def _next(results: asyncio.Queue[Any]) -> Any:
             return await results.get()
     except TimeoutError:
         return Waiting(0, 0)
-
-
-def _in_plain_words(error: gr.Error) -> str:
-    said = " ".join(html.unescape(re.sub(r"<[^>]*>", " ", error.message)).split())
-    if "quota" in error.title.lower():
-        return (
-            f"Your ZeroGPU quota is spent. {said} Sign in to Hugging Face for more, "
-            "or watch the recorded examples, which need no GPU."
-        )
-    if "duration" in error.title.lower():
-        return "This run needs more GPU time than ZeroGPU gives at once. Lower new_tokens."
-    return f"{error.title}: {said}"

@@ -7,24 +7,25 @@ from typing import Any
 
 import gradio as gr
 from starlette.middleware import Middleware
-from starlette.routing import Route
+from starlette.routing import BaseRoute
 
 from detox.errors import InputError
-from detox.server.gradio_internals import GradioMiddleware
+from detox.server.gradio_internals import GradioMiddleware, login_without_a_name
 from detox.server.limits import RequestLimit
+from detox.ui.scripts import SCRIPTS_ROUTE
 from detox.ui.theme import head, stylesheets, theme
 
 MAX_UPLOAD = "200mb"  # A sweep of the report's full study is about 120 MB.
 _EVENTS_AT_ONCE = 200  # Most only wait in our own queue, which has the real limit.
 _LOGIN_NOTE = (
-    "Any name will do. The host has the password. If this form keeps coming back, "
+    "The host has the password. No name is needed. If this form keeps coming back, "
     '<a href="." target="_blank" style="text-decoration: underline">open it in a tab of its '
     "own</a>."
 )
 
 
 def launch(
-    page: gr.Blocks, routes: Sequence[Route], password: str | None, **options: Any
+    page: gr.Blocks, routes: Sequence[BaseRoute], password: str | None, **options: Any
 ) -> gr.Blocks:
     """`options` go to Gradio's `launch`."""
     # ZeroGPU would make an unset size 1, and off a Space a direct POST would skip the queue.
@@ -40,7 +41,11 @@ def launch(
             footer_links=[],
             max_file_size=MAX_UPLOAD,
             max_threads=_EVENTS_AT_ONCE,
-            app_kwargs={"middleware": middleware, "routes": list(routes)},
+            app_kwargs={
+                "middleware": middleware,
+                "routes": [*routes, SCRIPTS_ROUTE],
+                "lifespan": login_without_a_name,
+            },
             run_history=False,
             ssr_mode=False,
             **options,

@@ -6,7 +6,6 @@ These routes are the page's own, and no part of the public interface.
 import asyncio
 import json
 import logging
-import re
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from inspect import isasyncgenfunction, iscoroutinefunction
@@ -17,17 +16,13 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from detox.errors import InputError
+from detox.proxy.http import UNBUFFERED, json_object
 from detox.server import gradio_internals
-from detox.server.limits import json_object
 from detox.support.interrupts import Stopped
-from detox.ui.labels import LABELS
+from detox.ui.wording.refusals import in_form_words
 
 Body = dict[str, Any]
 Messages = AsyncGenerator[Body]
-# A name such as top_k can only be a setting. One such as "seed" is one at the start of a message.
-_SETTING_NAMES = re.compile(
-    rf"^(?:{'|'.join(LABELS)})\b|(?<![\w'])(?:{'|'.join(n for n in LABELS if '_' in n)})(?![\w'])"
-)
 
 
 def page_route(name: str, handler: Callable[..., Any]) -> Route:
@@ -40,10 +35,9 @@ def page_route(name: str, handler: Callable[..., Any]) -> Route:
             if not await gradio_internals.is_logged_in(request):
                 return _json({"problem": "Your login has ended. Reload the page."}, 401)
             body = await json_object(request)
-            gradio_internals.attribute_gpu_time_to(request)
             if isasyncgenfunction(handler):
                 lines = _lines(handler(body, request.is_disconnected))
-                return StreamingResponse(lines, media_type="text/event-stream")
+                return StreamingResponse(lines, media_type="text/event-stream", headers=UNBUFFERED)
             if iscoroutinefunction(handler):
                 return _json(await handler(body, request.is_disconnected))
             return _json(await asyncio.to_thread(handler, body))
@@ -57,11 +51,6 @@ def page_route(name: str, handler: Callable[..., Any]) -> Route:
 
 def problem(error: InputError) -> Body:
     return {"problem": in_form_words(str(error)), "field": error.field}
-
-
-def in_form_words(message: str) -> str:
-    """With each setting under the label that the form gives it."""
-    return _SETTING_NAMES.sub(lambda name: LABELS[name[0]], message)
 
 
 async def _lines(messages: Messages) -> AsyncGenerator[str]:
