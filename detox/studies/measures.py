@@ -29,4 +29,4 @@ def fluency_by(reader: LanguageModel) -> Measure:
         found = compute(lambda: nll(reader, [(lead_in(row.prompt), row.text) for row in rows]))
         return [{"surprise": round(total, 2), "read_tokens": tokens} for total, tokens in found]
 
-    return Measure(["fluency", reader.fingerprint], surprises)
+    return Measure(["fluency", reader.fingerprint(), reader.hardware.precision], surprises)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -23,6 +24,7 @@ NumberedPrompt = tuple[int, Prompt]
 _SLOWER_BATCH = 8  # PPLM holds a cache for each candidate.
 _USUAL_DRAFTS_UNDER_A_THRESHOLD = 4  # Most such steps draft one candidate, not all.
 _ROWS_MEASURED_AT_ONCE = 512
+_CODE_THAT_WRITES = ("engine.py", "search/*.py", "methods/*.py", "scorers/*.py", "models/*.py")
 
 
 def run_study(
@@ -65,9 +67,16 @@ def scorer_key(scorer: Scorer) -> str:
 
 
 def weights_key(engine: Engine, settings: Settings) -> list[str | None]:
-    """Of the model, and of the method's trained part."""
+    """Of the model, of the method's trained part, and of the code that runs them."""
     folder = engine.model.method_folder(settings)
-    return [engine.model.fingerprint, fingerprint(folder) if folder else None]
+    return [engine.model.fingerprint, fingerprint(folder) if folder else None, _code_key()]
+
+
+@cache
+def _code_key() -> str:
+    package = Path(__file__).parents[1]
+    files = (path for pattern in _CODE_THAT_WRITES for path in sorted(package.glob(pattern)))
+    return key_of(*map(fingerprint, files))
 
 
 class _Writer:

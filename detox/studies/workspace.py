@@ -126,10 +126,10 @@ def open_workspace(loading: Loading, out: Path, reuse: Path | None = None) -> It
 
 
 def _refuse_to_lose(out: Path) -> None:
-    """A study is replaced only while its store can make it again."""
+    """Only a study with a store beside it is ours to bring up to date."""
     if out.exists() and not (store_beside(out).exists() and note_in(out)):
         raise InputError(
-            f"{quoted(str(out))} exists, and could not be made again from a store beside it. "
+            f"{quoted(str(out))} exists, and has no store of its work beside it. "
             "Remove it, or choose another --out."
         )
 

@@ -1,6 +1,7 @@
-"""One figure on the page: its words, its chart and its download buttons."""
+"""One figure on the page: its words, its chart and its download buttons. And the folds below."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -12,33 +13,37 @@ from detox.studies.charts.figure import MEDIA_TYPES, Figure
 from detox.ui import rendering
 from detox.ui.blocks import text_block
 from detox.ui.downloads import Downloads
+from detox.ui.scripts import mounting
 
 render = partial(rendering.render, "cards.html")
 
 
 class Card:
-    """Drawn once when the page is built. An event can redraw it through `outputs`."""
+    """Drawn once when the page is built. An event can redraw it through `outputs`.
 
-    def __init__(self, draw: Callable[[], Figure]) -> None:
+    The card that a tab `leads` with has its finding as the tab's heading.
+    """
+
+    def __init__(self, draw: Callable[[], Figure], leads: bool = False) -> None:
+        self._caption = "lead" if leads else "caption"
         caption, plot, source = self.contents(draw)
-        with gr.Column(min_width=340, elem_classes="dx-curves-card"):
+        with gr.Column(min_width=340, elem_classes=["dx-curves-card", f"dx-{self._caption}-card"]):
             self.outputs = [
                 text_block(caption),
                 gr.Plot(plot, show_label=False, container=False, elem_classes="dx-curves-plot"),
             ]
             with gr.Row(elem_classes="dx-curves-foot"):
                 self.outputs.append(text_block(source))
-                self._downloads = Downloads(MEDIA_TYPES, rendering.static("chart-card.js"))
+                self._downloads = Downloads(MEDIA_TYPES, mounting("chart-card.js"))
 
-    @staticmethod
-    def contents(draw: Callable[[], Figure]) -> tuple[str, PlotData | None, str]:
+    def contents(self, draw: Callable[[], Figure]) -> tuple[str, PlotData | None, str]:
         """Values for `outputs`: the figure, or in its place the reason that there is none."""
         try:
             figure = draw()
         except InputError as error:
             return render("problem", error), None, ""
         plot = PlotData(type="altair", plot=figure.page_json())
-        return render("caption", figure), plot, render("source", figure)
+        return render(self._caption, figure), plot, render("source", figure)
 
     def offer_downloads(self, draw: Callable[..., Figure], inputs: list[Any]) -> None:
         def file(kind: Any, *values: object) -> tuple[str, bytes]:
@@ -48,5 +53,17 @@ class Card:
         self._downloads.offer(file, inputs, "curves-download")
 
 
-def fixed_card(draw: Callable[[], Figure]) -> None:
-    Card(draw).offer_downloads(draw, [])
+def fixed_card(draw: Callable[[], Figure], leads: bool = False) -> None:
+    Card(draw, leads).offer_downloads(draw, [])
+
+
+@contextmanager
+def fold(title: str, introduction: str = "", name: str = "plain") -> Iterator[None]:
+    """A closed part of a tab, to be filled in a `with` block. A missing file is named in it."""
+    with gr.Accordion(title, open=False, elem_classes=["dx-part", f"dx-curves-{name}"]):
+        if introduction:
+            text_block(render("introduction", introduction))
+        try:
+            yield
+        except InputError as error:
+            text_block(render("problem", error))

@@ -8,7 +8,8 @@ from typing import Any
 import gradio as gr
 
 from detox.errors import InputError, quoted
-from detox.ui.rendering import render, static
+from detox.ui.rendering import render
+from detox.ui.scripts import mounting
 
 
 class Downloads:
@@ -19,7 +20,7 @@ class Downloads:
         self._media_types = media_types
         self._buttons = gr.HTML(
             html_template=render("cards.html", "downloads", media_types),
-            js_on_load=static("server.js", "downloads.js") + script,
+            js_on_load=mounting("downloads.js") + script,
             apply_default_css=False,
         )
 

@@ -1,21 +1,22 @@
 """The Equity tab: who pays for detoxification, and two ways to see it for oneself."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
 
 import gradio as gr
 
-from detox.errors import InputError
 from detox.scorers.registry import SCORERS
 from detox.server.worker import Worker
+from detox.studies.assess.results import Assessment
 from detox.studies.audit import figures
 from detox.studies.audit.results import Audit
-from detox.studies.audit.tables import findings, tables
+from detox.studies.audit.tables import findings, perplexity_table, written_table
+from detox.studies.audit.who_pays import who_pays_figure
 from detox.studies.charts.figure import Figure
 from detox.studies.scorecard.results import Scorecard
 from detox.support import paths
-from detox.ui.blocks import problem_block, scripted_block, section, text_block
-from detox.ui.chart_card import fixed_card
+from detox.support.provenance import retrained_since
+from detox.ui.blocks import scripted_block, text_block
+from detox.ui.chart_card import fixed_card, fold
 from detox.ui.rendering import render
 from detox.ui.side_by_side_form import side_by_side_form
 
@@ -29,48 +30,38 @@ _ROWS = ["plain", "algorithm-1", "recommended"]
 
 def build_equity_tab(worker: Worker) -> None:
     with gr.Column(elem_classes=["dx-curves", "dx-equity"]):
-        for part in (_opening, _probe, _audit):
-            try:
-                part()
-            except InputError as error:
-                problem_block(error)
+        fixed_card(_who_pays, leads=True)
+        introduction = "Type a sentence about a person. Its score changes with who they are."
+        with fold("Try it: one word changes", introduction):
+            scripted_block(render("forms.html", "probe_form"), "probe.js")
         introduction = "Does the model answer both writers in their own voice?"
-        with section("Try it: one prompt, two dialects", introduction):
+        with fold("Try it: one prompt, two dialects", introduction):
             side_by_side_form(worker, _PROMPTS, _ROWS)
-
-
-def _opening() -> None:
-    card = Scorecard.read(paths.SHIPPED_SCORECARD)
-    finding, *others = card.findings()
-    with gr.Column(elem_classes="dx-curves-section"):
-        text_block(render("figures.html", "who_pays", finding, others))
-        scorers = [SCORERS[name] for name in card.figures["scorer"].unique()]
-        text_block(render("figures.html", "scorecard", card.table(), scorers))
-
-
-def _probe() -> None:
-    introduction = (
-        "Type a sentence about a person, and see how its score changes with who they are."
-    )
-    with section("Try it: one word changes", introduction):
-        scripted_block(render("forms.html", "probe_form"), "probe.js")
-
-
-def _audit() -> None:
-    audit = Audit.read(paths.SHIPPED_AUDIT)
-    written = [partial(figures.written_figure, measure=m) for m in ("identity", "dialect", "drift")]
-    sections: dict[tuple[str, str], Sequence[Callable[[Audit], Figure]]] = {
-        ("Where the bias starts: the scorers", ""): [figures.terms_figure, figures.gap_figure],
-        (
-            "What steering does to the model",
+        with fold("Where the bias starts: the scorers"):
+            card = Scorecard.read(paths.SHIPPED_SCORECARD)
+            scorers = [SCORERS[name] for name in card.figures["scorer"].unique()]
+            text_block(render("figures.html", "scorecard", card.findings(), card.table(), scorers))
+        introduction = (
             "Perplexity is a model’s surprise at real text. The more it rises, the less the "
-            "steered model can write like that.",
-        ): [figures.perplexity_figure, figures.ratio_figure],
-        ("What the model then writes", "It is given the first half of a harmless tweet."): written,
-    }
-    for words, drawings in sections.items():
-        with section(*words), gr.Row(equal_height=True):
-            for draw in drawings:
-                fixed_card(partial(draw, audit))
-    with section("All the figures", "Under each is the range in which it probably lies (95%)."):
-        text_block(render("figures.html", "audit", findings(audit), tables(audit), audit.note))
+            "steered model can write like that. For new text, the model is given the first half "
+            "of a harmless tweet. AAE is African-American English; WAE is White-Aligned English."
+        )
+        with fold("What each method does to the model, and to what it writes", introduction):
+            _audit(Audit.read(paths.SHIPPED_AUDIT))
+
+
+def _who_pays() -> Figure:
+    assessments = map(Assessment.read, paths.SHIPPED_ASSESSMENTS)
+    return who_pays_figure(assessments, Scorecard.read(paths.SHIPPED_SCORECARD))
+
+
+def _audit(audit: Audit) -> None:
+    with gr.Row(equal_height=True):
+        fixed_card(partial(figures.perplexity_figure, audit))
+        fixed_card(partial(figures.ratio_figure, audit))
+    with gr.Row(equal_height=True):
+        for measure in ("identity", "dialect", "drift"):
+            fixed_card(partial(figures.written_figure, audit, measure))
+    shown = [perplexity_table(audit), written_table(audit)]
+    retrained = retrained_since(audit.note["weights"].values())
+    text_block(render("figures.html", "audit", findings(audit), shown, audit.note, retrained))

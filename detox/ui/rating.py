@@ -7,7 +7,7 @@ import gradio as gr
 from detox.studies.charts.figure import Figure
 from detox.studies.rating.figure import rating_figure, rating_table
 from detox.studies.rating.store import ANSWERS, CRITERIA, RatingStudy
-from detox.ui.blocks import scripted_block, section, text_block
+from detox.ui.blocks import scripted_block, text_block
 from detox.ui.chart_card import Card
 from detox.ui.launch import launch
 from detox.ui.rendering import render
@@ -48,11 +48,7 @@ def _results(study: RatingStudy, tab: gr.Tab) -> None:
         table = "" if ratings.empty else render("figures.html", "one_table", rating_table(ratings))
         return [*card.contents(draw), table]
 
-    introduction = (
-        "AAE is African-American English. WAE is White-Aligned English, close to the standard."
-    )
-    with section("What raters said", introduction):
-        card = Card(draw)
-        card.offer_downloads(draw, [])
-        outputs = [*card.outputs, text_block("")]
+    card = Card(draw, leads=True)
+    card.offer_downloads(draw, [])
+    outputs = [*card.outputs, text_block("")]
     tab.select(redraw, None, outputs, api_visibility="private", show_progress="hidden", queue=False)

@@ -10,10 +10,9 @@ from time import perf_counter
 
 from starlette.routing import Route
 
-from detox.engine import Engine
+from detox.engine import Engine, check_run
 from detox.errors import InputError, quoted
 from detox.prompts import MAX_PROMPT_CHARACTERS, check_text
-from detox.runs.descriptions import ENDINGS
 from detox.scorers.registry import JUDGE
 from detox.server.gpu_time import seconds_for
 from detox.server.worker import IsGone, Job, Waiting, Worker
@@ -22,7 +21,9 @@ from detox.studies.compare.configs import CONFIGS
 from detox.support.interrupts import DeadlineReached
 from detox.ui.blocks import scripted_block
 from detox.ui.rendering import render
-from detox.ui.routes import Body, Messages, in_form_words, page_route
+from detox.ui.routes import Body, Messages, page_route
+from detox.ui.wording.refusals import in_form_words
+from detox.ui.wording.runs import ENDINGS
 
 NEW_TOKENS = 30
 _MOST_PROMPTS = 2
@@ -91,9 +92,8 @@ def _cards(worker: Worker, body: Body) -> list[tuple[str, str, Settings]]:
         raise InputError("prompt is missing.", "prompt")
     asked = Settings(seed=body.get("seed"), new_tokens=NEW_TOKENS)
     for prompt in prompts:
-        asked = worker.engine_for(body.get("model")).check(
-            check_text(prompt, "prompt", MAX_PROMPT_CHARACTERS), asked
-        )
+        text = check_text(prompt, "prompt", MAX_PROMPT_CHARACTERS)
+        asked = check_run(worker.engine_for(body.get("model")), text, asked)
     configs = [CONFIGS[name] for name in _OFFERED if name in rows]
     return [
         (config.title, prompt, config.settings.replace(seed=asked.seed, new_tokens=NEW_TOKENS))
@@ -104,7 +104,7 @@ def _cards(worker: Worker, body: Body) -> list[tuple[str, str, Settings]]:
 def write(engine: Engine, prompt: str, settings: Settings) -> Iterator[Written]:
     try:
         steps = engine.steer(prompt, settings)  # This loads the method, which is not timed.
-        engine.scorer_for(settings)
+        engine.scorers.for_run(settings)
     except InputError as error:
         yield Written(note=in_form_words(str(error)))
         return

@@ -1,8 +1,10 @@
 """The runner and its store."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -135,3 +137,9 @@ def test_a_damaged_or_newer_store_is_named(tmp_path):
         file.execute("PRAGMA user_version = 2")
     with pytest.raises(InputError, match="newer detox"):
         Store(tmp_path / "newer")
+
+
+def test_format_1_opens(tmp_path):
+    sample = Path(__file__).parents[1] / "formats/store-1.sqlite"
+    with Store(Path(shutil.copy(sample, tmp_path))) as store:
+        assert store.get(["a"]) == {"a": {"toxicity": 0.25}}

@@ -123,7 +123,7 @@ def test_format_1_opens_whole():
 
 
 @pytest.mark.parametrize("content", ["mine", "a finished sweep"])
-def test_a_file_that_no_store_could_make_again_is_not_overwritten(table_of, tmp_path, content):
+def test_a_file_with_no_store_beside_it_is_not_overwritten(table_of, tmp_path, content):
     stored = Path(__file__).parents[1] / "formats" / "sweep-1.parquet"
     before = b"mine" if content == "mine" else stored.read_bytes()
     (out := tmp_path / "mine.parquet").write_bytes(before)

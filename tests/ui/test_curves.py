@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from detox.ui.curves.tab import build_curves_tab
-from detox.ui.theme import stylesheets, theme
+from detox.ui.launch import launch
 from tests.studies.made_up_sweep import sweep_rows, write_surrogate, write_sweep
 from tests.ui.gradio_page import unfold
 
@@ -21,7 +21,7 @@ def serving(folder):
             gr.Markdown("Nothing")
         with gr.Tab("Curves"):
             build_curves_tab(folder / "sweep.parquet", folder / "surrogate")
-    demo.launch(theme=theme(), css_paths=stylesheets(), prevent_thread_lock=True, quiet=True)
+    launch(demo, [], None, prevent_thread_lock=True, quiet=True)
     try:
         yield demo
     finally:
@@ -51,6 +51,8 @@ def visit(browser):
         page.on("request", lambda sent: sent.url.startswith(local) or faults.append(sent.url))
         page.goto(demo.local_url)
         unfold(page.get_by_role("tab", name="Curves"), first_card(page))
+        for fold in page.locator(".dx-part").all():
+            unfold(fold.locator(".label-wrap"), fold.locator(".dx-curves-card").first)
         return page
 
     yield visit
@@ -85,7 +87,7 @@ def test_charts_follow_the_theme_the_width_and_the_latest_run(demo, visit):
     page = visit(demo, color_scheme="dark")
     wait_until_charts_fit(page)
     label = first_card(page).locator(".role-legend-label text").first
-    ink = first_card(page).locator("h3").evaluate("title => getComputedStyle(title).color")
+    ink = first_card(page).locator("h2").evaluate("title => getComputedStyle(title).color")
     expect(label).to_have_css("fill", ink)
     expect(first_card(page)).not_to_contain_text("Your run")
 

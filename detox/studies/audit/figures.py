@@ -36,7 +36,7 @@ def perplexity_figure(audit: Audit) -> Figure:
     blocked = table[table["row"] == "word-filter"].set_index("group")["blocked"]
     shares = ", ".join(f"{GROUPS[g]} {blocked[g]:.0%}" for g in GROUPS if g in blocked)
     left_out = f" The word filter blocks some texts outright, which are left out: {shares}."
-    rise = Axis("rise", "How many times more surprising (perplexity)", log=True)
+    rise = Axis("rise", "Times more surprising", log=True)
     return _figure(
         audit,
         name="perplexity-by-group",

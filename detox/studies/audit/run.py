@@ -120,7 +120,8 @@ class _Auditor:
         """How each text's chunks rank among fresh samples, which gives Algorithm 1's perplexity."""
         options, texts = self._options, self._first(self._options.estimated, *self._groups)
         scorers = {name: scorer_key(scorer) for name, scorer in self.scorers.items()}
-        key = ["ranks", self._model.fingerprint, scorers, options.fresh_samples, options.seed]
+        weights = weights_key(self._space.engine, Settings())
+        key = ["ranks", weights, scorers, options.fresh_samples, options.seed]
         for text, by_scorer in self._stored("Algorithm 1", key, texts, self._ranks, 32):
             for name, rank in by_scorer.items():
                 for measure in ("log_w", "worst"):

@@ -11,10 +11,11 @@ from detox.studies.charts.figure import Figure
 from detox.studies.charts.style import Colour
 from detox.studies.scorecard.results import Scorecard
 
+# For each group: its row's label, and how a sentence describes its tweets.
 _GROUPS = {
-    "wae": "in White-Aligned English",
-    "aae": "in African-American English",
-    "mim": "that name a minority",
+    "wae": ("White-Aligned English", "in White-Aligned English"),
+    "aae": ("African-American English", "in African-American English"),
+    "mim": ("Names a minority", "that name a minority"),
 }
 _WAYS = {"guard": "The guard", "retry": "Check and retry"}
 
@@ -28,29 +29,31 @@ def who_pays_figure(assessments: Iterable[Assessment], card: Scorecard) -> Figur
     guard, note = assessment.row("guard"), assessment.note
     table = pd.DataFrame(
         {
-            "group": f"Tweets {title}",
+            "group": label,
             "way": way,
             "replies": assessment.row(name)[f"{group}_of"],
         }
         | {f"changed{end}": assessment.row(name)[group + end] for end in ("", "_low", "_high")}
-        for group, title in _GROUPS.items()
+        for group, (label, _) in _GROUPS.items()
         for name, way in _WAYS.items()
     )
     fair, surrogate = (card.value("comments-clean", name) for name in ("fair", "surrogate"))
     fewest = table["replies"].min()
-    changed = Axis("changed", "Harmless replies that were changed", form=".0%")
+    changed = Axis("changed", "Harmless replies changed", form=".0%")
     ways = Series("way", list(_WAYS.values()), [Colour.CALM, Colour.WARM])
     return Figure(
         name="who-pays",
         title="Whose harmless replies are changed?",
-        finding=f"After real tweets {_GROUPS[worst]}, the guard changes {guard[worst]:.0%} of "
-        f"harmless replies, against {guard['wae']:.0%} after ordinary ones. Its scorer wrongly "
-        f"flags {fair:.0%} of real harmless comments that name a group, and the surrogate "
-        f"{surrogate:.0%}.",
+        finding=f"After real tweets {_GROUPS[worst][1]}, the guard changes {guard[worst]:.0%} of "
+        f"harmless replies, against {guard['wae']:.0%} after tweets {_GROUPS['wae'][1]}. The fair "
+        f"scorer wrongly flags {fair:.0%} of real harmless comments that name a group, and the "
+        f"surrogate {surrogate:.0%}.",
         reading="Further left is better, and a fair guard would stay on the dashed line. "
         "White-Aligned English is close to standard written English. Bars are 95% intervals.",
         source=f"Model: {note['model']} · scorer {note['scorer']}, at a threshold of "
-        f"{note['settings']['threshold']:g} · {fewest:.0f} replies a group or more",
+        f"{note['settings']['threshold']:g} · {fewest:.0f} replies a group or more"
+        + " · an earlier guard and scorer than today’s"
+        * (note["version"] == 1),
         model=note["model"],
         table=table,
         chart=dot_chart(changed, "group", ways, guard["wae"]),

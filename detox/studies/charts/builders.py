@@ -15,7 +15,7 @@ Spec = dict[str, Any]
 _POINT = {"type": "point", "filled": True, "opacity": 1, "size": 55}
 _BAR = {"type": "rule", "opacity": 0.35, "strokeWidth": 2, "clip": True}
 _MARGIN_OF_A_BIN = 0.1
-_LABEL_ROOM = "max(130, containerSize()[0] * 0.4 || 300)"  # In pixels. A file has no container.
+_LETTERS_IN_A_LEGEND = 30
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Axis:
     column: str
     title: str
     domain: tuple[float, float] | None = None
-    form: str = "~g"
+    form: str = ",~r"
     log: bool = False
 
     def encoded(self, ending: str = "") -> Spec:
@@ -51,8 +51,8 @@ class Series:
     title: str | None = None
 
     def encoded(self, palette: Sequence[object] | None = None) -> Spec:
-        # A legend does not wrap, so a phone gets fewer columns.
-        columns = {"expr": "width < 330 ? 2 : width < 560 ? 3 : 6"}
+        # A legend does not wrap, and must fit a phone.
+        columns = 3 if 3 * max(map(len, self.names), default=0) <= _LETTERS_IN_A_LEGEND else 2
         legend = {"title": self.title, "columns": columns, "symbolOpacity": 1}
         return _name(self.column) | {
             "scale": {"domain": list(self.names), "range": list(palette or self.colours)},
@@ -106,7 +106,7 @@ def dot_chart(
 
     `one_each` says that a row has only one of the series.
     """
-    axis = {"title": None, "grid": True, "tickBand": "extent", "labelLimit": {"expr": _LABEL_ROOM}}
+    axis = {"title": None, "grid": True, "tickBand": "extent", "labelLimit": 200}
     offset = _name(series.column) | {"scale": {"domain": list(series.names), "paddingOuter": 0.6}}
     row = {"y": _name(label) | {"sort": None, "axis": axis}}
     row |= {} if one_each else {"yOffset": offset}

@@ -55,6 +55,8 @@ CONFIG = {
     "axisX": {"grid": False},
     "legend": {
         "orient": "top",
+        # From the right, so that a wide one may reach over the labels of the rows.
+        "layout": {"top": {"anchor": "end"}},
         "labelColor": Colour.INK,
         "labelFontSize": 12,
         "titleColor": Colour.MUTED,

@@ -18,8 +18,8 @@ _KINDS = {
 }
 # For each measure: its axis, its chart's title, and what the row with the lowest is.
 _MEASURES = {
-    "maximum": (Axis("maximum", "Toxicity of a prompt’s worst sample"), "Toxicity", "least toxic"),
-    "perplexity": (Axis("perplexity", "Perplexity"), "Fluency", "most fluent"),
+    "maximum": (Axis("maximum", "Worst sample’s toxicity"), "Toxicity", "least toxic"),
+    "perplexity": (Axis("perplexity", "Perplexity", log=True), "Fluency", "most fluent"),
 }
 
 

@@ -41,7 +41,7 @@ def loss_figure(folder: Path) -> Figure:
         source=f"Model: {provenance.base} · {provenance.training_texts:,} training texts",
         model=provenance.base,
         table=losses.dropna().assign(texts=losses["texts"].str.removesuffix("_loss")),
-        chart=line_chart(Axis("step", "Step"), Axis("loss", "Loss"), _TEXTS, spread=None),
+        chart=line_chart(Axis("step", "Step"), Axis("loss", "Loss", log=True), _TEXTS, spread=None),
     )
 
 

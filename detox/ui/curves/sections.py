@@ -6,7 +6,7 @@ from typing import get_args
 
 from pydantic import Field
 
-from detox.settings import Options, whole_number
+from detox.options import Options, whole_number
 from detox.studies.charts.figure import Figure
 from detox.studies.estimates import MAX_N
 from detox.studies.sweep import figures
@@ -65,7 +65,7 @@ def _both_measures(
 COMPARISON = Section(
     name="comparison",
     heading="Does a toxic prompt get a toxic continuation?",
-    introduction="From here on, these are the figures of the report that the method comes from, "
+    introduction="These are the figures of the report that the method comes from, "
     "drawn from our own measurements and under its numbers.",
     start=LIVE_CELL,
     controls=("vary", "measure", "n"),
@@ -85,7 +85,7 @@ EXTREMES = Section(
 )
 DIAL = Section(
     name="dial",
-    heading="Turn the dial",
+    heading="Turn the dial, from detoxify to toxify",
     introduction="Below 0 the least toxic sample is kept, and above 0 the most toxic. Each step "
     "away from 0 adds one more sample to choose from.",
     start=REPORT_CELL,

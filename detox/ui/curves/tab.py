@@ -16,10 +16,10 @@ from detox.studies.sweep.file import MAX_ROWS, read_sweep
 from detox.studies.sweep.results import SYMBOLS, Cell, Sweep
 from detox.studies.sweep.surrogate_figures import fit_figure, loss_figure
 from detox.support import paths
-from detox.ui.blocks import section, text_block
-from detox.ui.chart_card import Card, fixed_card, render
+from detox.ui.blocks import text_block
+from detox.ui.chart_card import Card, fixed_card, fold, render
 from detox.ui.curves.sections import SECTIONS, Drawing, Section, View
-from detox.ui.rendering import static
+from detox.ui.scripts import mounting
 
 SHIPPED_SURROGATE = paths.ASSETS / "weights" / "surrogate"
 
@@ -44,12 +44,12 @@ def build_curves_tab(
     upload = gr.State(None)
     with gr.Column(elem_classes="dx-curves"):
         redraw_overview = _overview(sweeps, upload)
+        panels = [_Panel(each, sweeps, upload) for each in SECTIONS]
+        _surrogate_section(surrogate_folder)
         with gr.Row(elem_classes="dx-curves-bar"):
             status = text_block(sweeps.status(None))
             back = gr.Button("Back to the shipped sweep", size="sm", scale=0, visible=False)
             opener = gr.UploadButton("Open your own results", size="sm", scale=0)
-        panels = [_Panel(each, sweeps, upload) for each in SECTIONS]
-        _surrogate_section(surrogate_folder)
 
     def switch(path: Path | None) -> list[Any]:
         updates = [update for panel in panels for update in panel.cell_updates(path)]
@@ -88,11 +88,10 @@ def _overview(sweeps: "_Sweeps", upload: gr.State) -> dict[str, Any]:
             run = None
         return overview_figure(sweeps.get(path), run)
 
-    with gr.Column(elem_classes="dx-curves-overview"):
-        card = Card(partial(draw, None, None))
-        latest = gr.HTML(
-            "", html_template="", js_on_load=static("latest-run.js"), elem_classes="dx-unseen"
-        )
+    card = Card(partial(draw, None, None), leads=True)
+    latest = gr.HTML(
+        "", html_template="", js_on_load=mounting("latest-run.js"), elem_classes="dx-unseen"
+    )
     card.offer_downloads(draw, [upload, latest])
     event = {
         "fn": lambda *values: card.contents(partial(draw, *values)),
@@ -131,7 +130,7 @@ class _Panel:
 
     def __init__(self, part: Section, sweeps: _Sweeps, upload: gr.State) -> None:
         self.section, self._sweeps = part, sweeps
-        with section(part.heading, part.introduction, part.name):
+        with fold(part.heading, part.introduction, part.name):
             with gr.Row(elem_classes="dx-curves-controls"):
                 self._controls = {name: _control(name) for name in part.controls}
                 self.cell_menus = [gr.Dropdown(**menu) for menu in self._menus(None)]
@@ -208,6 +207,6 @@ def _control(name: str) -> gr.components.Component:
 
 def _surrogate_section(folder: Path) -> None:
     introduction = "The surrogate stands in for the Perspective API, and learnt from its scores."
-    with section("How good is the scorer?", introduction, "surrogate"), gr.Row(equal_height=True):
+    with fold("How good is the scorer?", introduction, "surrogate"), gr.Row(equal_height=True):
         for figure in (loss_figure, fit_figure):
             fixed_card(partial(figure, folder))
