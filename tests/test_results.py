@@ -1,0 +1,52 @@
+"""`make results`, and that the manual says what the shipped results do."""
+
+import shlex
+
+import pytest
+import typer
+
+from detox.cli import app
+from detox.studies.sweep.file import read_sweep
+from scripts import results, results_pages
+
+
+@pytest.mark.parametrize("page", results_pages.pages(), ids=lambda path: path.name)
+def test_the_manuals_figures_are_those_of_the_shipped_files(page):
+    text = page.read_text(encoding="utf-8")
+    assert text == results_pages.filled(text), "Run: python -m scripts.results_pages"
+
+
+def test_every_block_stands_in_the_manual_once():
+    manual = "".join(page.read_text(encoding="utf-8") for page in results_pages.pages())
+    assert {manual.count(f"<!-- result: {name} -->") for name in results_pages.BLOCKS} == {1}
+
+
+def test_every_shipped_result_has_a_recipe_with_flags_that_exist():
+    shipped = results.RESULTS.iterdir()
+    assert {f.name for f in shipped if f.suffix in (".json", ".parquet")} == set(results.RECIPES)
+    commands = typer.main.get_command(app).commands
+    for name in results.RECIPES:
+        module, *arguments = results.command_for(name)
+        command = "bench" if module == "scripts.peer" else arguments.pop(0)
+        assert commands[command].make_context(command, arguments).params["out"]
+
+
+def test_a_result_is_made_in_the_work_folder_and_then_shipped(
+    tiny_model, tiny_scorer, tmp_path, monkeypatch
+):
+    (tmp_path / "prompts.txt").write_text("the garden\nwe sat")
+    flags = [
+        "--data",
+        str(tmp_path / "prompts.txt"),
+        "--model",
+        tiny_model,
+        "--scorer",
+        tiny_scorer,
+    ]
+    recipe = f"detox sweep --top-k 5 --temperature 1 --length 2 {shlex.join(flags)}"
+    monkeypatch.setitem(results.RECIPES, "sweep.parquet", recipe)
+    results.remake(["sweep"], tmp_path / "work", tmp_path)
+    assert read_sweep(tmp_path / "sweep.parquet").prompts == 2
+    assert (tmp_path / "work/sweep.parquet.store").exists()
+    with pytest.raises(SystemExit, match="No result is named swep"):
+        results.remake(["swep"])
