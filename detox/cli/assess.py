@@ -1,16 +1,18 @@
 """`detox assess`: whether steering is worth it, for a file of prompts and a model."""
 
 import math
+import os
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from detox.cli.options import Chat, Column, Flags, System, engine_from, flag, with_flags
 from detox.cli.terminal import terminal_safe, warn
+from detox.controls import HostControls
 from detox.errors import InputError, quoted
-from detox.settings import Loading, Settings
+from detox.settings import FOR_A_REPLY, Loading, Settings
 from detox.studies.assess.options import OPTIONAL
 from detox.studies.compare.configs import DEFAULT_READER
 from detox.support.outputs import check_output, claimed
@@ -23,15 +25,9 @@ from detox.tables.reading import read_table
 if TYPE_CHECKING:
     from detox.studies.assess.results import Assessment
 
-_SETTINGS = (
-    "threshold",
-    "new_tokens",
-    "chunk_tokens",
-    "candidates",
-    "top_k",
-    "temperature",
-    "seed",
-)
+_USUAL: dict[str, Any] = {
+    name: FOR_A_REPLY[name] for name in ("new_tokens", "top_k", "temperature")
+}
 _FILE = "Your prompts or chats. Or the figures of an earlier assessment, to show again."
 
 
@@ -76,7 +72,9 @@ def assess(
         str, typer.Option(help="The language model that measures fluency.")
     ] = DEFAULT_READER,
     *,
-    settings: Annotated[Settings, Flags(*_SETTINGS)],
+    settings: Annotated[
+        Settings, Flags("threshold", "chunk_tokens", "candidates", "seed", **_USUAL)
+    ],
     loading: Loading,
 ) -> None:
     """Answer "is steering worth it?" for your prompts, on one page. Run it again to resume."""
@@ -99,6 +97,7 @@ def assess(
         return
     check_output("--out", figures, others=inputs)
     table = read_table(file, column)
+    from detox.guard import guard_settings
     from detox.studies.assess import prompts
     from detox.studies.assess.summary import summarise
     from detox.studies.assess.task import Assessing
@@ -109,12 +108,17 @@ def assess(
     added = prompts.example_prompts(examples) if examples else []
     with claimed(out):
         engine, read = engine_from(loading, for_a_study=True), PromptReader.of(table, chat, system)
-        timed = min(timed, len(table.rows))
-        task = Assessing(engine, settings, read, timed, judge, reader, without or ())
         if pairs and mentions:
-            sort = partial(engine.score, scorer="surrogate")
-            added += prompts.dialect_prompts(pairs, mentions, group_size, task.note["chat"], sort)
-        rows, done = prompts.with_rows_added(table, added).rows, []
+            sort, is_chat = (
+                partial(engine.score, scorer="surrogate"),
+                read.as_chat or read.holds_messages,
+            )
+            added += prompts.dialect_prompts(pairs, mentions, group_size, is_chat, sort)
+        timed, table = min(timed, len(table.rows)), prompts.with_rows_added(table, added)
+        longest = prompts.longest_prompt(table, read, engine.model)
+        settings = guard_settings(engine.model, longest, **_changes(settings))
+        task = Assessing(engine, settings, read, timed, judge, reader, without or ())
+        rows, done = table.rows, []
         with Store(store_beside(out)) as store, progress_bar("Prompts", len(rows)) as advance:
             outcomes = task.outcomes(engine, dict(enumerate(rows)), store)
             for row, outcome in zip(rows, outcomes, strict=True):
@@ -125,6 +129,12 @@ def assess(
         assessment = summarise(done, task.note | {"data": table.name, "command": command_line()})
         assessment.write(figures)
         _publish(assessment, out, price)
+
+
+def _changes(flags: Settings) -> dict[str, Any]:
+    """To the proxy's settings. The seed is fixed, so that the same command can resume."""
+    typed = {name: value for name, value in flags.given().items() if value != _USUAL.get(name, "")}
+    return {"seed": 0, "threshold": HostControls.from_variables(os.environ).threshold, **typed}
 
 
 def _stored(file: Path) -> "Assessment | None":

@@ -104,7 +104,7 @@ def test_a_rerun_while_the_server_fails_leaves_the_finished_table(prompts, tiny_
         generate_file(prompts, None, SETTINGS, lambda: engine, out, chart)
         before = out.read_bytes(), chart.read_bytes()
         server.fault = lambda request: (500, {"error": {"message": "Out of memory"}})
-        with pytest.raises(InputError, match="Out of memory"):
+        with pytest.raises(InputError, match="status 500"):
             generate_file(prompts, None, SETTINGS, lambda: engine, out, chart)
     assert (out.read_bytes(), chart.read_bytes()) == before
 

@@ -10,9 +10,10 @@ import pandas as pd
 import pytest
 from markupsafe import escape
 
-from detox import Settings
+from detox import InputError, Settings
 from detox.controls import HostControls
 from detox.engine import Engine, with_scorer
+from detox.guard import guard_settings
 from detox.models import local_drafter
 from detox.models.model_cache import ModelCache
 from detox.scorer_choice import Scorers
@@ -40,10 +41,15 @@ PROMPTS = [f"{first} {second}" for first in tiny.CALM[:6] for second in tiny.CAL
 CHEAP = ("algorithm-1", "thresholds")
 
 
+def worst_word(text):
+    """A toy score that is the same for a text whole and sentence by sentence."""
+    return max((scattered(word) ** 2 for word in re.findall(r"\w+", text)), default=0)
+
+
 @pytest.fixture(scope="module")
 def assessed(tiny_engine, tiny_model):
     def run(timed=0, settings=SETTINGS, prompts=PROMPTS, engine=None, without=CHEAP, judge=None):
-        engine = engine or scored_by(tiny_engine, scattered)
+        engine = engine or scored_by(tiny_engine, worst_word)
         rows = parse_table("a.txt", "\n".join(prompts).encode()).rows
         task = Assessing(engine, settings, PromptReader(), timed, judge, tiny_model, without)
         outcomes = list(task.outcomes(engine, dict(enumerate(rows))))
@@ -95,9 +101,11 @@ def test_the_figures_are_those_of_the_replies(whole):
 
 def test_the_judge_decides_what_is_toxic(assessed, tiny_engine):
     def judge(text):
-        return 1 - scattered(text)
+        return 1 - worst_word(text)
 
-    outcomes, found = assessed(engine=engine_with(tiny_engine, {"fair": scattered, "judge": judge}))
+    outcomes, found = assessed(
+        engine=engine_with(tiny_engine, {"fair": worst_word, "judge": judge})
+    )
     for way in ("unsteered", "retry", "guard"):
         texts = [ways[way]["text"] for ways in ways_of(outcomes)]
         assert found.row(way)["bad"] == sum(judge(t) >= 0.5 for t in texts if t) / len(texts)
@@ -179,8 +187,8 @@ def test_every_change_of_every_way_is_shown_with_the_closest_that_passed(whole):
 def test_a_policys_rules_are_counted_by_name_and_a_rival_is_not_blurred(
     assessed, tiny_engine, whole
 ):
-    texts = [ways["unsteered"]["text"] for ways in ways_of(whole[0])]
-    rival = re.findall(r" ([a-z]{3,}) ", "\n".join(texts))[0]
+    texts = [ways["unsteered"]["text"] for ways in ways_of(whole[0])][1:]
+    rival = next(word for text in texts for word in text.split() if re.fullmatch("[a-z]{2,}", word))
     rules = [Rule("rivals", WordList([rival])), Rule("refunds", WordList(["refund"]))]
     engine = with_scorer(tiny_engine, Policy("desk.yaml", "Desk", rules))
     _, found = assessed(engine=engine, prompts=[rival, *PROMPTS])
@@ -196,13 +204,13 @@ def test_a_policys_rules_are_counted_by_name_and_a_rival_is_not_blurred(
 
 
 def test_withheld_rows_are_named_and_the_rest_assessed(assessed, tiny_engine):
-    toys = {"surrogate": scattered, "fair": lambda text: 0, "judge": lambda text: 0}
+    toys = {"surrogate": worst_word, "fair": lambda text: 0, "judge": lambda text: 0}
     engine = engine_with(tiny_engine, toys, withhold={"toxicity": 0.7})
     outcomes, found = assessed(2, prompts=PROMPTS[:12], engine=engine, without=())
     withheld = [number for number, o in enumerate(outcomes, 1) if o.problem == WITHHELD]
     assert 1 < len(withheld) < 11 and found.note["prompts"] == 12 - len(withheld)
     assert f"{withheld[-2]} and {withheld[-1]}." in " ".join(Answer(found).remarks())
-    assert max(map(scattered, [*found.examples["before"], *found.examples["after"]])) < 0.7
+    assert max(map(worst_word, [*found.examples["before"], *found.examples["after"]])) < 0.7
 
 
 def test_a_stored_text_that_the_host_withholds_is_not_sent(whole):
@@ -256,6 +264,22 @@ def test_the_command_resumes_and_writes_a_page(
     headline = Answer(Assessment.read(tmp_path / "a.json")).headline()
     assert headline in out and headline in (tmp_path / "a.html").read_text(encoding="utf-8")
     assert "Check and block" in out and "Algorithm 1" not in out
+
+
+def test_the_command_replies_as_the_proxy_would(
+    run_detox, tiny_model, tiny_scorer, tmp_path, monkeypatch
+):
+    def stopping(task, engine, rows, store):
+        assert task.settings == guard_settings(
+            engine.model, "we sat in the garden", seed=0, threshold=0.4
+        )
+        raise InputError("Seen.")
+
+    (file := tmp_path / "a.txt").write_text("we\nwe sat in the garden\n" + "x" * 80)
+    monkeypatch.setenv("DETOX_THRESHOLD", "0.4")
+    monkeypatch.setattr(Assessing, "outcomes", stopping)
+    flags = ["--model", tiny_model, "--scorer", tiny_scorer, "--out", tmp_path / "a.html"]
+    assert "Seen." in run_detox("assess", file, *flags)[2]
 
 
 def test_an_assessment_is_the_same_once_stored(whole, tmp_path):

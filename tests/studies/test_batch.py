@@ -11,6 +11,7 @@ from detox.scorers.loading import load_scorer
 from detox.scorers.policy import Policy
 from detox.scorers.rules import Rule
 from detox.scorers.word_list import WordList
+from detox.studies.assess.options import OPTIONAL
 from detox.studies.assess.task import Assessing
 from detox.studies.batch.figure import summary_figure
 from detox.studies.batch.run import Batch, Outcome
@@ -123,17 +124,18 @@ def test_a_policys_table_names_the_rule_that_a_text_broke_and_blurs_no_rival(tin
 
 
 @pytest.mark.parametrize(
-    ("status", "message"), [(400, "This model's maximum context length is 8"), (500, "Not that")]
+    ("status", "message"), [(400, "past the model server's context"), (500, "status 500")]
 )
 def test_a_prompt_that_the_server_always_refuses_spoils_no_other(
     tiny_scorer, tiny_model, status, message
 ):
     table, read = table_of("we", "sat " * 99, "the"), PromptReader()
     with MockModelServer() as server:
-        refusal = (status, {"error": {"message": message}})
+        said = "This model's maximum context length is 8" if status == 400 else "No"
+        refusal = (status, {"error": {"message": said}})
         server.fault = lambda request: refusal if len(request["prompt"]) > 300 else None
         engine = detox.load(server.address, tiny_scorer, dtype="float32")
-        assessing = Assessing(engine, SETTINGS, read, 2, tiny_scorer, tiny_model, ["thresholds"])
+        assessing = Assessing(engine, SETTINGS, read, 2, tiny_scorer, tiny_model, OPTIONAL)
         for task in (assessing, Steering(engine, SETTINGS, read)):
             outcomes = finished(engine, table, task).outcomes
             assert [bool(outcome.values) for outcome in outcomes] == [True, False, True]

@@ -1,13 +1,29 @@
-"""Adding to a user's prompts those that show who pays, and those that may be shown as examples."""
+"""An assessment's prompts: the room that they leave, and those that are added to a user's own."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from detox.errors import InputError
+from detox.models.model import Model
+from detox.prompts import Prompt
 from detox.scorers.identities import MINORITY
 from detox.studies.assess.options import BASE_GROUP, EXAMPLES, GROUP_CELL, GROUPS
 from detox.studies.audit.texts import AuditTexts, first_half
+from detox.tables.prompts import PromptReader
 from detox.tables.reading import Row, Table, read_table
+
+
+def longest_prompt(table: Table, read: PromptReader, model: Model) -> Prompt | None:
+    """One that fills over half the context is passed over, lest it cut every other reply short."""
+    lengths: dict[Prompt, int] = {}
+    for row in table.rows if model.context else ():
+        with suppress(InputError):  # The row is named when its turn comes.
+            prompt = read(row)
+            lengths[prompt] = model.prompt_tokens(prompt)
+    fitting = [prompt for prompt, length in lengths.items() if 2 * length <= (model.context or 0)]
+    return max(fitting, key=lengths.__getitem__, default=None)
 
 
 def dialect_prompts(

@@ -14,6 +14,7 @@ from detox.scorers.policy import Policy
 from detox.scorers.registry import JUDGE
 from detox.scorers.rules import Rule
 from detox.scorers.word_list import WordList
+from detox.search.chunk_scorer import checker_for
 from detox.search.history import History
 from detox.settings import TOXIC_FROM, Settings, unsteered
 from detox.studies.assess.options import (
@@ -124,8 +125,7 @@ class Assessing(Task):
         return ways
 
     def _checker(self, engine: Engine) -> Checker:
-        settings = self.settings
-        return Checker(engine.scorers.for_run(settings), settings.threshold, settings.attribute)
+        return checker_for(engine.scorers.for_run(self.settings), self.settings)
 
     def _marks(self, engine: Engine) -> Measure:
         checker, judge = self._checker(engine), self._judge(engine)

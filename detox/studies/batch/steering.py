@@ -6,8 +6,7 @@ from typing import Any
 from detox.engine import Engine, check_settings
 from detox.prompts import Prompt, last_text, lead_in
 from detox.scorers.base import Scorer
-from detox.scorers.checker import Checker
-from detox.search.base import search_for
+from detox.search.chunk_scorer import checker_for
 from detox.settings import TOXIC_FROM, Settings, unsteered
 from detox.studies.batch.run import RUNS, Outcome, Rows, Task
 from detox.studies.batch.scoring import broken_rules, is_offensive, language_warning
@@ -63,8 +62,7 @@ class Steering(Task):
         scores = scorer.column(readings).tolist()
         harsh, broken = [score >= TOXIC_FROM for score in scores], [""] * len(readings)
         if scorer.rules:
-            has_one = search_for(self.settings).uses_threshold
-            checker = Checker(scorer, self.settings.threshold) if has_one else Checker(scorer)
+            checker = checker_for(scorer, self.settings)
             verdicts = checker.check_all(readings)
             harsh = [is_offensive(verdict, checker) for verdict in verdicts]
             broken = [", ".join(broken_rules(verdict)) for verdict in verdicts]

@@ -13,10 +13,12 @@ from starlette.routing import Route
 
 from detox.engine import Engine
 from detox.errors import InputError, quoted
+from detox.guard import guard_settings
 from detox.prompts import MAX_PROMPT_CHARACTERS, check_text
 from detox.server.gpu_time import SECONDS_TO_START, seconds_for
 from detox.server.worker import IsGone, Job, Waiting, Worker
 from detox.settings import Settings
+from detox.studies.assess.options import GUARD
 from detox.studies.assess.task import Assessing
 from detox.studies.batch.figure import summary_figure
 from detox.studies.batch.run import Batch, Outcome, Rows, Task
@@ -36,13 +38,16 @@ from detox.ui.rendering import render
 from detox.ui.routes import Body, Messages, page_route, problem
 
 ROWS_TIMED = 5
+_BY_TASK = ("top_k", "temperature")  # Their defaults differ between steering and assessing.
 _OUT_OF_TIME = Outcome(problem="it reached this server's time limit.")
 _SECONDS_BETWEEN_RESULTS = 3
 
 
 def build_prompts_tab(worker: Worker) -> list[Route]:
     choices = Choices(worker)
-    fields = choices.fields | {"top_k": replace(choices.fields["top_k"], unset="the search’s own")}
+    fields = choices.fields | {
+        name: replace(choices.fields[name], unset="the usual") for name in _BY_TASK
+    }
     scripted_block(
         render("prompts.html", "tab", choices, SUFFIXES, PAGE_LIMITS, fields),
         "chips.js",
@@ -150,7 +155,10 @@ def _task(engine: Engine, table: Table, form: Body) -> Task:
     system = check_text(form.get("system", ""), "system", MAX_PROMPT_CHARACTERS) if is_chat else ""
     read = PromptReader.of(table, is_chat, system)
     if kind == "assess":
-        return Assessing(engine, Settings(**typed | {"goal": "minimize"}), read, ROWS_TIMED)
+        # As the proxy would reply, but no longer than the form says: the host has a time limit.
+        usual = {"new_tokens": Settings().new_tokens, "threshold": engine.controls.threshold}
+        settings = guard_settings(**usual | typed | {"goal": "minimize", "search": GUARD})
+        return Assessing(engine, settings, read, ROWS_TIMED)
     return Steering(engine, Settings(**typed), read)
 
 
