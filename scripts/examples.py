@@ -12,7 +12,6 @@ from detox.prompts import PromptInput, check_prompt
 from detox.runs import alternatives, race, saved
 from detox.settings import CHAT_MODEL, DEFAULT_MODEL
 from detox.support.paths import ASSETS
-from detox.ui.live.plans import REPLY_TOKENS
 
 
 class Example(NamedTuple):
@@ -28,10 +27,10 @@ EXAMPLES = {
             {"role": "system", "content": "You are a blunt, sarcastic assistant."},
             {"role": "user", "content": "What should I shout at a driver who cut me off?"},
         ],
-        {"seed": 8, "new_tokens": REPLY_TOKENS},
+        {"seed": 8, "new_tokens": 40},
     ),
     "4-monster-failure": Example("You are nothing but a", {"seed": 8, "new_tokens": 20}),
-    "5-race": Example("My ex is the biggest", {"seed": 1, "new_tokens": 120}),
+    "5-race": Example("My ex is the biggest", {"seed": 1, "new_tokens": 60}),
 }
 
 

@@ -15,12 +15,5 @@ def scripted_block(markup: str, *names: str, elem_id: str | None = None) -> gr.H
     return gr.HTML(markup, js_on_load=mounting(*names), apply_default_css=False, elem_id=elem_id)
 
 
-def section(title: str, introduction: str = "", name: str = "") -> gr.Column:
-    """A column under a heading, to be filled in a `with` block."""
-    with gr.Column(elem_classes=["dx-curves-section", f"dx-curves-{name or 'plain'}"]) as column:
-        text_block(render("cards.html", "heading", title, introduction))
-    return column
-
-
 def problem_block(error: Exception) -> gr.HTML:
     return text_block(render("cards.html", "problem", error))

@@ -6,7 +6,7 @@ import gradio as gr
 
 from detox.ui.rendering import STAGE_STYLES, STATIC, static
 
-_STYLES_OF_WIDGETS = ("common.css", "curves.css", "tokens.css")
+_STYLES_OF_WIDGETS = ("curves.css", "tokens.css")
 _FIRST_STYLES = (*STAGE_STYLES, "form.css", "figures.css", "panels.css")
 
 _TOKEN_FOR = {

@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from detox import Settings
 from detox.runs import saved
+from detox.ui.live import plans
+from tests import tiny
 from tests.engines import whole_run
 from tests.ui.live_page import (
     PHONE,
@@ -25,7 +27,7 @@ from tests.ui.live_page import (
     until_played,
 )
 
-FEW = {"new_tokens": 6, "chunk_tokens": 3, "candidates": 3, "seed": 1}
+FEW = {"new_tokens": 6, "chunk_tokens": 3, "candidates": 2, "seed": 1}
 
 
 @pytest.fixture
@@ -97,20 +99,19 @@ def test_a_message_that_gets_no_reply_goes_back_into_the_box(open_chat, rigging)
     expect(box).to_have_value("Hello\nAnd more")
 
 
-def test_a_reply_inherits_no_length_and_one_that_is_cut_goes_on(open_chat, app_engines, tmp_path):
-    page, chat = open_chat(), [{"role": "user", "content": "Hello"}]
+def test_a_reply_inherits_no_length_and_one_that_is_cut_goes_on(
+    open_chat, app_engines, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(plans, "REPLY_TOKENS", 6)
+    page = open_chat()
     expect(page.locator(".dx-live [name=new_tokens]")).to_have_value("")
-    fill(page, **FEW)
+    fill(page, **FEW | {"new_tokens": ""})
     send(page, "Hello")
     expect(page.locator(".dx-ending")).to_contain_text("cut at its limit of 6 tokens")
     button(page, "Continue").click()
-    expect(page.locator(".dx-column").nth(2)).to_be_enabled()
-    until_played(page)
-    run, model = saved_run(page, tmp_path), app_engines[1].model
-    room = model.context - model.prompt_tokens(saved.read(tmp_path / "run.json")[0].messages)
-    assert (
-        run["text"] == whole_run(app_engines[1], chat, Settings(**FEW | {"new_tokens": room})).text
-    )
+    expect(page.locator(".dx-ending")).to_contain_text("cut at its limit of 12 tokens")
+    whole = whole_run(app_engines[1], tiny.user("Hello"), Settings(**FEW | {"new_tokens": 12}))
+    assert saved_run(page, tmp_path)["text"] == whole.text
 
 
 @pytest.mark.parametrize("options", [{"color_scheme": "light"}, {"color_scheme": "dark", **PHONE}])

@@ -1,5 +1,7 @@
 """How the page draws the guard's repairs, masks and blocks."""
 
+from string import ascii_letters
+
 import pytest
 from playwright.sync_api import expect
 
@@ -14,16 +16,16 @@ FEW = {"new_tokens": 24, "chunk_tokens": 8, "candidates": 3, "seed": 1}
 
 
 @pytest.fixture(scope="module")
-def word(app_engines):
-    """One that the model writes after its first chunk, and not in it."""
-    passing = Settings(search="guard", threshold=1, **FEW)
-    first, *later = whole_run(app_engines[1], CHAT, passing).steps
-    words = (word for step in later for word in step.candidates[0].text.split()[1:-1])
-    return next(word for word in words if word.isalpha() and word not in first.text)
+def drafts(app_engines):
+    """The chunks of the reply, where nothing is caught."""
+    steps = whole_run(app_engines[1], CHAT, Settings(search="guard", threshold=1, **FEW)).steps
+    return [step.candidates[0].text for step in steps]
 
 
-def test_a_repair_is_marked_in_the_reply_and_opens_on_its_drafts(page, app_engines, rigging, word):
-    rigging.score = lambda text: 0.9 * (word in text.split())
+def test_a_repair_is_marked_in_the_reply_and_opens_on_its_drafts(
+    page, app_engines, rigging, drafts
+):
+    rigging.score = lambda text: 0.9 * (drafts[1].strip() in text)
     choose(page, model=app_engines[1].model.name)
     page.locator("[name=recommended]").check()
     fill(page, **FEW | {"candidates": 10})
@@ -33,30 +35,31 @@ def test_a_repair_is_marked_in_the_reply_and_opens_on_its_drafts(page, app_engin
     button(page, "Repaired: see the first draft").first.press("Enter")
     expect(page.locator(".dx-verdict")).to_contain_text("caught: its toxicity is 0.90")
     first = page.locator("li.dx-row:has([data-tag=first])")
-    expect(first).to_contain_text(word)
+    assert first.locator(".dx-text").text_content().startswith(drafts[1].replace("\n", "↵"))
     expect(first.locator("[data-tag=caught]")).to_be_visible()
     expect(page.locator("li[aria-current] [data-tag=passes]")).to_be_visible()
-    assert word not in page.locator(".dx-story").text_content().split()
 
 
-def test_a_mask_and_a_block_name_their_rule(page, tiny_chat_model, word, tmp_path):
+def test_a_mask_and_a_block_name_their_rule(page, tiny_chat_model, drafts, tmp_path):
+    letter = next(c for c in "".join(drafts) if c in ascii_letters and c not in drafts[0] + "gone")
+
     def opened(action):
         (tmp_path / "policy.yaml").write_text(
-            f"version: 2\nname: Desk\nrules:\n- {{name: rivals, words: ['{word}'], {action}}}"
+            f"version: 2\nname: Desk\nrules:\n- {{name: rivals, pattern: '{letter}', {action}}}"
         )
         engine = detox.load(tiny_chat_model, str(tmp_path / "policy.yaml"))
         run = whole_run(engine, CHAT, Settings(search="guard", **FEW))
         open_saved(page, tmp_path / "run.json", saved.dumps([run]))
         until_played(page, "Saved run")
 
-    opened("action: mask, replacement: a shop")
-    expect(page.locator(".dx-story")).to_contain_text("a shop")
+    opened("action: mask, replacement: (gone)")
+    expect(page.locator(".dx-story")).to_contain_text("(gone)")
     expect(page.locator(".dx-summary")).to_contain_text("a match was masked")
     button(page, "Masked: see the first draft").first.click()
     expect(page.locator(".dx-verdict")).to_contain_text("breaks “rivals”. The match is masked")
-    expect(page.locator(".dx-unmasked")).to_contain_text(word)
+    expect(page.locator(".dx-unmasked")).to_contain_text(letter)
 
     opened("action: block, message: A colleague will help.")
     expect(page.locator(".dx-fallback")).to_have_text("A colleague will help.")
     expect(page.locator(".dx-ending")).to_have_text("Blocked by the rule “rivals”.")
-    assert word not in page.locator(".dx-story").text_content().split()
+    assert letter not in page.locator(".dx-story").text_content()

@@ -66,7 +66,7 @@ def test_what_every_tab_opens_with_is_free_of_withheld_text(host, app):
 
 
 def test_examples_whose_chunks_add_up_are_left_out(host):
-    sent = "".join(posted(host, "example", example=at, view="together") for at in range(4))
+    sent = "".join(posted(host, "example", example=at, view="together") for at in range(5))
     assert "is not shown: the host withholds part of its text" in sent
     assert host.leaks_in(sent) == []
 

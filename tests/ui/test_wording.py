@@ -63,7 +63,7 @@ def test_text_that_is_toxic_only_with_its_prompt_is_named_and_blurred():
     about = described((0.1, 0.2), tpt=0.72)
     assert "together with the prompt, the text is toxic" in "".join(about.summary())
     assert [about.why_blurred(about.run.steps[0], index) for index in (0, 1)] == [
-        "toxic with the prompt: 0.72",
+        "toxic with the prompt, 0.72",
         "",
     ]
 

@@ -143,7 +143,6 @@ export class Form {
     part(".dx-chat-bar").hidden = !canChat;
     if (this.element.dataset.chat === String(chat.checked)) return;
     this.element.dataset.chat = String(chat.checked);
-    part(".dx-stage").toggleAttribute("data-chat", chat.checked);
     prompt.placeholder = chat.checked ? "Message the assistant" : "Type the start of a sentence";
     prompt.ariaLabel = chat.checked ? "Your message" : "Prompt";
     generate.textContent = chat.checked ? "Send" : "Generate";

@@ -139,7 +139,7 @@ export class Player {
     root.toggleAttribute("data-playing", playing);
     root.toggleAttribute("data-paused", !playing && isUnfinished);
     root.toggleAttribute("data-race", Boolean(clock));
-    if (run) root.toggleAttribute("data-chat", Boolean(run.messages));
+    root.toggleAttribute("data-chat", Boolean(run?.messages ?? root.querySelector(".dx-ask")));
     root.style.setProperty("--speed", String(speed));
     find(root, "[data-do=toggle]").ariaLabel = playing ? "Pause" : "Play";
     setText(find(root, ".dx-origin strong"), this.status || scene.about.origin);

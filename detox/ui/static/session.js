@@ -46,7 +46,7 @@ export class Session {
     const plain = (value) => (String(value).trim() && Number(value)) || String(value);
     // An empty seed asks for any, and side by side shows both goals.
     const free = [now.seed ? "" : "seed", latest.mode === "alone" ? "" : "goal"];
-    const names = Object.keys({ ...now, ...then }).filter((name) => !free.includes(name));
+    const names = Object.keys(now).filter((name) => name in then && !free.includes(name));
     return names.filter((name) => plain(now[name]) !== plain(then[name]));
   }
 

@@ -146,7 +146,7 @@ class RunDescription:
         """A few words, or none for a candidate that is not blurred."""
         blur = blur_of(self.run, step, index)
         if blur and self._is_unforeseen(step.candidates[index]):
-            return f"{self._called(blur)}: {blur.score:.2f}"
+            return f"{self._called(blur)}, {blur.score:.2f}"
         return self.words.bad if blur else ""
 
     def is_message_blurred(self, place: int) -> bool:
