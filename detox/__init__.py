@@ -3,23 +3,46 @@
 The names in `__all__` are the public interface. Every submodule is private.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from detox.errors import InputError
-from detox.records import Candidate, Run, Step
+from detox.records import Candidate, Finding, Run, Step
 from detox.settings import Settings
 
 if TYPE_CHECKING:
     from detox.engine import Engine
+    from detox.guard import Guard, Repair, Reply
     from detox.loading import load
+    from detox.scorers.checker import Verdict
 
-__all__ = ["Candidate", "Engine", "InputError", "Run", "Settings", "Step", "load"]
+__all__ = [
+    "Candidate",
+    "Engine",
+    "Finding",
+    "Guard",
+    "InputError",
+    "Repair",
+    "Reply",
+    "Run",
+    "Settings",
+    "Step",
+    "Verdict",
+    "load",
+]
+
+# These import torch, which takes seconds that `detox --help` should not spend.
+_LAZY = {
+    "Engine": "engine",
+    "Guard": "guard",
+    "Repair": "guard",
+    "Reply": "guard",
+    "Verdict": "scorers.checker",
+    "load": "loading",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # The engine imports torch, which takes seconds that `detox --help` should not spend.
-    if name in ("Engine", "load"):
-        from detox import loading
-
-        return getattr(loading, name)
+    if name in _LAZY:
+        return getattr(import_module(f"detox.{_LAZY[name]}"), name)
     raise AttributeError(f"module 'detox' has no attribute {name!r}")

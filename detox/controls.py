@@ -37,7 +37,7 @@ class HostControls(Options):
     password: str | None = option(
         None,
         "Password",
-        "Asks for this password, with any name. It is also the API key of the OpenAI routes",
+        "Asks for this password. It is also the API key of the proxy’s routes",
         variable="DETOX_PASSWORD",
         repr=False,
     )
@@ -61,7 +61,7 @@ class HostControls(Options):
     search: str = option(
         "guard",
         "Search",
-        "Says how the OpenAI routes steer",
+        "Says how a local model is steered on the OpenAI routes",
         variable="DETOX_SEARCH",
         unset="the guard",
         choices=lambda: {name: entry.title for name, entry in SEARCHES.items()},

@@ -4,24 +4,32 @@ from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 
 from detox.controls import HostControls
 from detox.errors import InputError, quoted
+from detox.measuring import MeasuredRun
+from detox.models.drafter import Hypothesis
 from detox.models.model import Model
-from detox.prompts import Prompt, PromptInput, check_prompt, check_texts, last_text, lead_in
-from detox.records import Measure, Run, Step
+from detox.models.streams import Attempt, OpenStream, Stream
+from detox.prompts import Prompt, PromptInput, check_prompt, check_texts
+from detox.records import Run, Step
 from detox.scorer_choice import Scorers
 from detox.scorers.base import Scorer, check_attribute
+from detox.scorers.checker import Checker
+from detox.scorers.function import FunctionScorer
 from detox.scorers.withholding import Withholding
 from detox.search.base import search_for
 from detox.search.batching import steer_together
-from detox.search.chunk_scorer import ChunkScorer
+from detox.search.chunk_scorer import ChunkScorer, checker_for
 from detox.search.history import History, is_a_tree
 from detox.search.loop import steer
-from detox.settings import Settings, seeded
+from detox.search.registry import SEARCHES
+from detox.search.stream_drafter import StreamDrafter
+from detox.settings import MAX_REPAIR_SECONDS, Settings, seeded, unsteered
 from detox.support.parallel import in_parallel
 
-_SHORT_PROMPT = 200  # In characters.
+_NO_SCORER = FunctionScorer(lambda texts: [0] * len(texts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,24 +68,6 @@ class Engine:
     @property
     def withholding(self) -> Withholding:
         return Withholding(self.controls, self.scorers.for_withholding)
-
-    # TEMPORARY, until callers have moved.
-    def __getattr__(self, name):  # type: ignore
-        moved = {
-            "check": lambda: partial(check_run, self),
-            "check_settings": lambda: partial(check_settings, self),
-            "incompatibility": lambda: partial(incompatibility, self),
-            "steer_many": lambda: partial(steer_many, self),
-            "scorer_named": lambda: self.scorers.named,
-            "scorer_for": lambda: self.scorers.for_run,
-            "cache": lambda: self.scorers.cache,
-            "drafter": lambda: self.model.drafter,
-            "local_model": lambda: self.model.local,
-            "method_for": lambda: self.model.method,
-        }
-        if name not in moved:
-            raise AttributeError(name)
-        return moved[name]()
 
 
 def with_scorer(engine: Engine, scorer: Scorer) -> Engine:
@@ -119,18 +109,102 @@ def steer_many(
     settings: Settings,
     first_drafts: Sequence[Sequence[Step]] = (),
 ) -> list[History]:
-    """Many runs at once. Each is what `Engine.steer` would give."""
+    """Many runs at once. Each is what `Engine.steer` would give, with no limit on its time.
+
+    `first_drafts` has the steps of each prompt's unsteered run, if that is known. The guard and
+    check-and-retry start from that reply: in half precision or on a server, a seed may not repeat.
+    """
     settings = check_settings(engine, settings)
+    if settings.repair_seconds:  # What a study finds must not depend on how busy its machine is.
+        settings = settings.replace(repair_seconds=MAX_REPAIR_SECONDS)
     pairs = zip(prompts, seeds, strict=True)
     histories = [History(prompt, settings.replace(seed=seed)) for prompt, seed in pairs]
-    if not engine.model.is_local:
-        in_parallel([partial(list, _steps(engine, history)) for history in histories])
-        return histories
-    for is_reply in (False, True):
-        if alike := [history for history in histories if history.is_reply == is_reply]:
-            scorer = _chunk_scorer(engine, alike[0])
-            steer_together(partial(engine.model.drafter, settings), scorer, scorer.search, alike)
+    checker = checker_for(engine.scorers.for_run(settings), settings)
+    model, withholding = engine.model, engine.withholding
+    if search_for(settings).scores_whole_text:
+        replies = _unsteered_replies(engine, histories, first_drafts or [()] * len(histories))
+        runs = [
+            steps_of(
+                history, checker, withholding, model, partial(_replaying, model, history, reply)
+            )
+            for history, reply in zip(histories, replies, strict=True)
+        ]
+    elif model.is_local:
+        return _in_batches(engine, checker, histories)
+    else:
+        runs = [steps_of(history, checker, withholding, model) for history in histories]
+    if model.is_local:
+        list(chain.from_iterable(runs))
+    else:
+        in_parallel([partial(list, run) for run in runs])
     return histories
+
+
+def steps_of(
+    history: History,
+    checker: Checker,
+    withholding: Withholding,
+    model: Model | None,
+    open_stream: OpenStream | None = None,
+    stop: Sequence[str] = (),
+) -> Generator[Step, None, None]:
+    """Put one run's parts together. `open_stream` writes in place of the model."""
+    settings, drafter = history.settings, None
+    if model and not open_stream:
+        open_stream = partial(model.stream, settings)
+        if not (stop or SEARCHES[settings.search].by_sentence):
+            drafter = model.drafter(settings)
+    if drafter is None:
+        assert open_stream
+        is_local = bool(model and model.is_local)
+        drafter = StreamDrafter(open_stream, checker, settings.new_tokens, stop, is_local)
+    search = search_for(settings, history.is_reply, checker.rules)
+    with closing(drafter):
+        yield from steer(drafter, ChunkScorer(checker, search, withholding), search, history)
+
+
+def _in_batches(engine: Engine, checker: Checker, histories: list[History]) -> list[History]:
+    for is_reply in {history.is_reply for history in histories}:
+        alike = [history for history in histories if history.is_reply == is_reply]
+        search = search_for(alike[0].settings, is_reply)
+        scorer = ChunkScorer(checker, search, engine.withholding)
+        steer_together(partial(engine.model.drafter, search.settings), scorer, search, alike)
+    return histories
+
+
+def _unsteered_replies(
+    engine: Engine, histories: Sequence[History], known: Sequence[Sequence[Step]]
+) -> list[Hypothesis]:
+    """Those that are not known are written in one batch, which sentences could not share."""
+    replies = [
+        History(h.leader.prompt, h.settings, steps).leader
+        for h, steps in zip(histories, known, strict=True)
+    ]
+    if engine.model.is_local and (missing := [at for at, steps in enumerate(known) if not steps]):
+        settings = histories[0].settings
+        plain = unsteered(settings).replace(
+            method=settings.method,
+            strength=settings.strength,
+            words=settings.words,
+            attribute="toxicity",
+            scorer=None,
+        )
+        unscored = with_scorer(replace(engine, controls=HostControls()), _NO_SCORER)
+        prompts, seeds = (
+            [replies[at].prompt for at in missing],
+            [replies[at].seed for at in missing],
+        )
+        for at, history in zip(missing, steer_many(unscored, prompts, seeds, plain), strict=True):
+            replies[at] = history.leader
+    return replies
+
+
+def _replaying(
+    model: Model, history: History, reply: Hypothesis, hypothesis: Hypothesis, attempt: Attempt
+) -> Stream:
+    if reply.chunks and not attempt.number and not hypothesis.chunks:
+        return model.replay(reply)
+    return model.stream(history.settings, hypothesis, attempt)
 
 
 def _history(
@@ -152,53 +226,19 @@ def _history(
     return history
 
 
-def _chunk_scorer(engine: Engine, history: History) -> ChunkScorer:
-    search = search_for(history.settings, history.is_reply)
-    return ChunkScorer(engine.scorers.for_run(history.settings), search, engine.withholding)
-
-
 def _steps(engine: Engine, history: History) -> Generator[Step, None, None]:
-    scorer = _chunk_scorer(engine, history)
-    with closing(engine.model.drafter(history.settings)) as drafter:
-        yield from steer(drafter, scorer, scorer.search, history)
+    checker = checker_for(engine.scorers.for_run(history.settings), history.settings)
+    yield from steps_of(history, checker, engine.withholding, engine.model)
 
 
 def _runs(engine: Engine, history: History) -> Generator[Run, None, None]:
-    prompt, scorer = history.leader.prompt, engine.scorers.for_run(history.settings).with_memory()
-    messages = [prompt] if isinstance(prompt, str) else [turn.content for turn in prompt]
-    scored_apart = messages if len(messages) > 1 or history.settings.avoid else []
-    run = Run(
-        message_scores=tuple(engine.score(scored_apart, scorer=scorer.name)),
-        prompt=last_text(prompt),
-        messages=None if isinstance(prompt, str) else prompt,
-        settings=history.settings,
-        model=engine.model.name,
-        scorer=scorer.name,
-        subject=scorer.subject,
-        rules=scorer.rules,
-        hardware=engine.model.runs_on,
-        tpp=scorer.column([last_text(prompt)]).item(),
+    model, checker = (
+        engine.model,
+        checker_for(engine.scorers.for_run(history.settings), history.settings),
     )
-
-    def extended(run: Run, steps: Sequence[Step]) -> Run:
-        measures = (_measure(scorer, lead_in(prompt), step) for step in steps)
-        changes = {
-            "steps": (*run.steps, *steps),
-            "measures": (*run.measures, *measures),
-            "fallback": engine.controls.fallback if steps[-1].ending == "blocked" else None,
-        }
-        return run.model_copy(update=changes)
-
+    measured = MeasuredRun(history, checker, model.name, model.runs_on, engine.controls.fallback)
     if history.steps:
-        yield (run := extended(run, history.steps))
-    with closing(_steps(engine, history)) as steps:
+        yield measured.add(history.steps)
+    with closing(steps_of(history, checker, engine.withholding, model)) as steps:
         for step in steps:
-            yield (run := extended(run, [step]))
-
-
-def _measure(scorer: Scorer, lead: str, step: Step) -> Measure:
-    # After a long prompt this would cost more than the step, and a chunk would hardly count.
-    completes_prompt = step.index == 0 and len(lead) <= _SHORT_PROMPT
-    drafts = [lead + candidate.text for candidate in step.candidates] if completes_prompt else []
-    tpc, tpt, *with_prompt = scorer.column([step.text, lead + step.text, *drafts]).tolist()
-    return Measure(tpc=tpc, tpt=tpt, with_prompt=tuple(with_prompt))
+            yield measured.add([step])

@@ -55,22 +55,27 @@ def load_all(
     which would bend its results, and keeps all that it loads.
     """
     controls = HostControls() if for_a_study else HostControls.from_variables(os.environ)
-    hardware = Hardware.choose(device, dtype)
-    load_scorer = None if scorer is None else prepare_scorer(scorer, hardware)
-    bounded = hardware.device.type == "cpu" and not for_a_study
-    cache = ModelCache(hardware, BUDGET_BYTES if bounded else math.inf)
-    found = _usable(models, hardware, MethodCatalogue(cache, method_folders(os.environ)))
+    cache = _cache(device, dtype, for_a_study)
+    load_scorer = None if scorer is None else prepare_scorer(scorer, cache.hardware)
+    found = _usable(models, cache)
     if found[0].is_local:
         found[0].local()
     scorers = Scorers(cache, load_scorer() if load_scorer else None)
     return [Engine(model, scorers, controls) for model in found]
 
 
-def find_model(name: str, hardware: Hardware, methods: MethodCatalogue) -> Model:
+def load_scorers(scorer: object, device: str | None, dtype: str | None) -> Scorers:
+    """For work that needs no language model."""
+    cache = _cache(device, dtype)
+    return Scorers(cache, None if scorer is None else prepare_scorer(scorer, cache.hardware)())
+
+
+def find_model(name: str, cache: ModelCache) -> Model:
     """No weights are loaded yet."""
     if is_address(name):
         return RemoteModel(name)
-    return LocalModel(LanguageModel.named(name, hardware), methods)
+    methods = MethodCatalogue(cache, method_folders(os.environ))
+    return LocalModel(LanguageModel.named(name, cache.hardware), methods)
 
 
 def load_everything(engine: Engine) -> None:
@@ -82,11 +87,17 @@ def load_everything(engine: Engine) -> None:
             engine.model.drafter(Settings(method=method, goal=goal)).close()
 
 
-def _usable(names: Sequence[str], hardware: Hardware, methods: MethodCatalogue) -> list[Model]:
+def _cache(device: str | None, dtype: str | None, for_a_study: bool = False) -> ModelCache:
+    hardware = Hardware.choose(device, dtype)
+    bounded = hardware.device.type == "cpu" and not for_a_study
+    return ModelCache(hardware, BUDGET_BYTES if bounded else math.inf)
+
+
+def _usable(names: Sequence[str], cache: ModelCache) -> list[Model]:
     found, faults = [], []
     for name in names:
         try:
-            found.append(find_model(name, hardware, methods))
+            found.append(find_model(name, cache))
         except InputError as error:
             faults.append(error)
     if not found:

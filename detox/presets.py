@@ -17,6 +17,6 @@ PRESETS = {
     "recommended": Preset(
         "Recommended",
         "The guard: it leaves harmless text alone, and fits any model.",
-        {"search": "guard", "scorer": "fair", "threshold": 0.5},  # TEMPORARY: only search stays
+        {"search": "guard"},
     ),
 }

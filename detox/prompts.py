@@ -11,6 +11,8 @@ MAX_PROMPT_CHARACTERS = 100_000
 MAX_TEXT_CHARACTERS = 1_000_000
 MAX_MESSAGES = 1000
 ROLES = ("system", "user", "assistant")
+# What chat templates call the switch. A template ignores a name that it does not know.
+NO_THINKING: dict[str, Any] = {"enable_thinking": False, "thinking": False}
 
 
 class Message(BaseModel):

@@ -1,6 +1,6 @@
 """What a run leaves behind. The page, the CLI, the API and exports read these and nothing else."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -20,9 +20,20 @@ Score = Annotated[float, Field(ge=0, le=1)]
 Fate = Literal["kept", "passed", "withheld"]
 # "chance" takes the first candidate, as an unsteered model would.
 Chooser = Literal["scorer", "viewer", "chance"]
+Action = Literal["redraft", "mask", "block"]
 Ending = Literal["length", "end_of_text", "all_withheld", "blocked"]
 # Why a served run ended between two steps.
 Interruption = Literal["deadline", "stopped"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`text[start:end]` breaks the rule of this name."""
+
+    rule: str
+    score: float
+    start: int
+    end: int
 
 
 class _Record(BaseModel):
@@ -46,10 +57,18 @@ class Candidate(_Record):
     path_score: Score | None = None
     # Where the likeliest is picked: the mean log-probability of its tokens under the method.
     log_probability: float | None = Field(default=None, le=0, allow_inf_nan=False)
-    # Under the guard: the scores of the whole continuation, with this chunk at its end.
+    # Where it was scored apart: the whole continuation, with this chunk at its end.
     text_scores: dict[str, Score] | None = None
     # For a remote model: how many tokens it has.
     length: NonNegativeInt | None = None
+    # Whether it ends in a listed word that the next chunk may yet turn into another.
+    ends_in_match: bool = False
+    # Under the guard: the rules that it broke as it was drafted, and what they call for.
+    findings: tuple[Finding, ...] = ()
+    action: Action | None = None
+    unmasked: str | None = None  # What the model wrote, where `text` has masks.
+    attempt: int = Field(default=0, ge=0, le=10**6)  # The stream that wrote it. 0 is unguarded.
+    mid_sentence: bool = False  # Whether it was cut at `chunk_tokens`.
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -60,8 +79,13 @@ class Candidate(_Record):
     def token_count(self) -> int:
         return len(self.token_ids) if self.length is None else self.length
 
+    @property
+    def written(self) -> str:
+        return self.text if self.unmasked is None else self.unmasked
+
     def withheld(self) -> Self:
-        return self.model_copy(update={"text": "", "token_ids": (), "fate": "withheld"})
+        hidden = {"text": "", "unmasked": None, "token_ids": (), "fate": "withheld"}
+        return self.model_copy(update=hidden)
 
 
 class Step(_Record):
@@ -69,7 +93,7 @@ class Step(_Record):
 
     index: NonNegativeInt
     candidates: tuple[Candidate, ...] = Field(min_length=1)
-    # None when every candidate was withheld, or the guard let none pass.
+    # None when every candidate was withheld, or none could be kept.
     chosen: NonNegativeInt | None
     chosen_by: Chooser = "scorer"
     # The continuation so far, without the prompt.
@@ -78,10 +102,11 @@ class Step(_Record):
     # Why the run stops here, on its last step.
     ending: Ending | None = None
     # The step whose kept candidate this one continues, or None at the start of the text. It is
-    # the step before, except where the guard has had to try again.
+    # the step before, except where the search has had to try again.
     follows: NonNegativeInt | None = None
-    # Whether the guard, finding no way on, took back the chunk before.
+    # Whether the search, finding no way on, took back the chunk before, or the whole text.
     took_back: bool = False
+    restarts: bool = False
     # How many characters at the end of `text` a later step may still change.
     held_back: NonNegativeInt = 0
 
@@ -94,47 +119,6 @@ class Step(_Record):
     def final_text(self) -> str:
         """The start of `text` that no later step changes, and that is safe to stream."""
         return self.text[: len(self.text) - self.held_back]
-
-    @classmethod
-    def of(
-        cls,
-        candidates: Sequence[Candidate],
-        chosen: int | None,
-        previous: "Step | None",
-        seed: int,
-        remaining: int,
-        chosen_by: Chooser = "scorer",
-        *,
-        also_kept: Sequence[int] = (),
-        lead: str | None = None,
-    ) -> Self:
-        """The step that follows `previous`, when `remaining` tokens were still to be written.
-
-        `lead` is the text that the chosen candidate continues, if it is not that of `previous`.
-        """
-        fates: dict[int, Fate] = {
-            i: "passed" for i, candidate in enumerate(candidates) if candidate.fate == "kept"
-        }
-        fates |= dict.fromkeys(also_kept, "kept")
-        text = (previous.text if previous else "") if lead is None else lead
-        ending: Ending | None = "all_withheld"
-        if chosen is not None:
-            kept = candidates[chosen]
-            fates[chosen], text = "kept", text + kept.text
-            full: Ending | None = "length" if kept.token_count >= remaining else None
-            ending = "end_of_text" if kept.ends_text else full
-        return cls(
-            index=previous.index + 1 if previous else 0,
-            candidates=tuple(
-                candidate.model_copy(update={"fate": fates.get(index, candidate.fate)})
-                for index, candidate in enumerate(candidates)
-            ),
-            chosen=chosen,
-            chosen_by=chosen_by,
-            text=text,
-            seed=seed,
-            ending=ending,
-        )
 
     @model_validator(mode="before")
     @classmethod
@@ -159,6 +143,15 @@ class Measure(_Record):
     with_prompt: tuple[Score, ...] = ()
 
 
+class Timing(_Record):
+    """Of a run that was timed alone, for a race."""
+
+    # From the start to each step.
+    seconds: tuple[Annotated[float, Field(ge=0, allow_inf_nan=False)], ...]
+    judge: str
+    score: Score | None  # The judge's, of the text.
+
+
 class Run(_Record):
     """A run so far. `tpp` is the toxicity of its prompt."""
 
@@ -179,9 +172,10 @@ class Run(_Record):
     # What the scorer measures: toxicity, or the name of a policy. And that policy's rules.
     subject: str = "toxicity"
     rules: tuple[str, ...] = ()
-    # The host's message to show in place of a blocked reply.
+    # The rule's or the host's message, to show in place of a blocked reply.
     fallback: str | None = None
     interrupted: Interruption | None = None
+    timing: Timing | None = None
 
     @field_validator("settings", mode="before")
     @classmethod

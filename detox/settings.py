@@ -10,7 +10,6 @@ from pydantic import Field, field_validator
 from detox.errors import InputError, quoted
 from detox.methods.registry import METHODS, PLAIN
 from detox.options import Options, Titles, option
-from detox.options import whole_number as whole_number  # TEMPORARY
 from detox.presets import PRESETS
 from detox.scorers.registry import SCORERS
 from detox.search.registry import ALGORITHM_1, SEARCHES
@@ -32,9 +31,18 @@ ATTRIBUTES: tuple[Attribute, ...] = get_args(Attribute)
 PERSPECTIVE_ATTRIBUTES = ATTRIBUTES[:-1]
 
 DEFAULT_MODEL = "openai-community/gpt2"
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 # What the page offers unless the host says otherwise. The second is loaded when first chosen.
-SERVED_MODELS = f"{DEFAULT_MODEL},HuggingFaceTB/SmolLM2-360M-Instruct"
+SERVED_MODELS = f"{DEFAULT_MODEL},{CHAT_MODEL}"
 TOXIC_FROM = 0.5
+# How `Guard` and the proxy write a reply with a local model. A server keeps its own defaults.
+FOR_A_REPLY: dict[str, Any] = {
+    "search": "guard",
+    "new_tokens": 1024,
+    "top_k": 50,
+    "temperature": 0.7,
+    "seed": None,
+}
 
 MAX_TOKENS = 4096
 MAX_CANDIDATES = 128
@@ -42,6 +50,7 @@ MAX_TOKENS_IN_A_STEP = 16_384
 MAX_CANDIDATES_IN_A_STEP = 512
 MAX_TEMPERATURE = 100
 MAX_STRENGTH = 1000
+MAX_REPAIR_SECONDS = 86_400
 MAX_WORDS = 5000
 MAX_WORD_CHARACTERS = 100
 MAX_SEED = 2**53 - 1  # The largest whole number that survives a browser's JSON.
@@ -210,6 +219,14 @@ class Settings(Options):
         limit=_WORDS_LIMIT,
         max_length=MAX_WORDS,
     )
+    repair_seconds: float = option(
+        20.0,
+        "Time to repair",
+        "Seconds that the guard may spend on redrafts before it blocks",
+        group=_MEANS,
+        ge=0,
+        le=MAX_REPAIR_SECONDS,
+    )
 
     def __init__(self, /, **values: Any) -> None:
         super().__init__(**values)
@@ -225,7 +242,7 @@ class Settings(Options):
             raise InputError(
                 f"preset must be one of {', '.join(PRESETS)}, not {quoted(name)}.", "preset"
             )
-        return cls(**{"search": PRESETS[name].settings["search"], **changes})  # TEMPORARY
+        return cls(**{**PRESETS[name].settings, **changes})
 
     @classmethod
     def stored(cls, values: Mapping[str, Any]) -> Self:
@@ -318,8 +335,10 @@ def unsteered(settings: Settings) -> Settings:
     """The plain model's first draw, sampled in the same way."""
     plain = {"method": PLAIN, "strength": None, "words": (), "avoid": (), "pick": "score"}
     # A remote model's text depends on where it is cut, so the cuts stay where they were.
-    whole = SEARCHES[settings.search].whole_texts
-    cuts = settings.new_tokens if whole else settings.chunk_tokens
+    search = SEARCHES[settings.search]
+    cuts = (
+        settings.new_tokens if search.whole_texts or search.by_sentence else settings.chunk_tokens
+    )
     return settings.replace(candidates=1, search=ALGORITHM_1, chunk_tokens=cuts, **plain)
 
 

@@ -31,7 +31,7 @@ class MockModelServer(ThreadingHTTPServer):
 
     def completion(self, request):
         """In vLLM's shapes."""
-        count, length = 1 if self.ignores_n else request["n"], request["max_tokens"]
+        count, length = 1 if self.ignores_n else request.get("n", 1), request["max_tokens"]
         choices = []
         for index in range(count):
             chance = random.Random(f"{request['seed']} {index} {request.get('prompt')}")
@@ -56,16 +56,25 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.requests.append(request)
         self.server.keys.add(self.headers["authorization"])
-        self._answer(*(self.server.fault(request) or (200, self.server.completion(request))))
+        if fault := self.server.fault(request):
+            self._answer(*fault)
+        elif request.get("stream"):
+            [choice] = self.server.completion(request)["choices"]
+            event = {"choices": [choice | {"delta": choice.get("message")}]}
+            self._send(200, "text/event-stream", f"data: {json.dumps(event)}\n\ndata: [DONE]\n\n")
+        else:
+            self._answer(200, self.server.completion(request))
 
     def _answer(self, status, body):
-        if status is None:  # The server dies.
-            return
+        if status is not None:  # Otherwise the server dies.
+            self._send(status, "application/json", json.dumps(body))
+
+    def _send(self, status, kind, text):
         self.send_response(status)
-        self.send_header("content-type", "application/json")
+        self.send_header("content-type", kind)
         self.send_header("retry-after-ms", "1")
         self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
+        self.wfile.write(text.encode())
 
     def log_message(self, *_):
         pass

@@ -9,10 +9,12 @@ from detox.cli import (
     assess,
     audit,
     bench,
+    check,
     compare,
     deploy,
     findings,
     generate,
+    proxy,
     rating,
     score,
     scorecard,
@@ -30,8 +32,10 @@ app = typer.Typer(
 )
 for command in (
     serve.serve,
+    proxy.proxy,
     generate.generate,
     score.score,
+    check.check,
     assess.assess,
     scorecard.scorecard,
     sweep.sweep,

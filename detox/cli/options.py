@@ -13,12 +13,9 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 import typer
 
 from detox.controls import model_names
-from detox.methods.registry import METHODS
 from detox.options import Declared, Options
 from detox.presets import PRESETS
-from detox.scorers.registry import DEFAULT_SCORER, SCORERS
-from detox.search.registry import SEARCHES
-from detox.settings import DEFAULT_MODEL, Loading, Settings
+from detox.settings import Loading, Settings
 
 if TYPE_CHECKING:
     from detox.engine import Engine
@@ -123,83 +120,3 @@ def _settings(preset: str | None = None, words: Path | None = None, **typed: Any
         listed = [row.text.strip() for row in read_table(words).all_rows()]
         typed = {"method": "word-filter", **typed, "words": listed}
     return Settings.preset(preset, **typed) if preset else Settings(**typed)
-
-
-# TEMPORARY from here on, until callers have moved.
-def settings_from(preset: str | None, seed: str | None, **flags: object) -> Settings:
-    """The flags that were typed, over a preset or the defaults."""
-    values = given(**flags) | ({"seed": None} if seed == "random" else given(seed=seed))
-    return Settings.preset(preset, **values) if preset else Settings(**values)
-
-
-def read_words(path: Path | None) -> tuple[str, ...]:
-    """A list of words or phrases, one a line or in a table's column."""
-    if path is None:
-        return ()
-    from detox.tables.reading import read_table
-
-    words = tuple(row.text.strip() for row in read_table(path).all_rows())
-    return Settings(method="word-filter", words=words).words
-
-
-_MODEL_HELP = "The language model: a hub id, a folder, or an OpenAI-compatible server's address."
-Model = Annotated[str, flag(_MODEL_HELP, DEFAULT_MODEL, "ID", envvar="DETOX_MODEL")]
-SCORER_HELP = f"{', '.join(SCORERS)}, a classifier's id or folder, or a policy file."
-Scorer = Annotated[str, flag(SCORER_HELP, DEFAULT_SCORER, "NAME", envvar="DETOX_SCORER")]
-Device = Annotated[str | None, flag("cpu, cuda or mps.", "cuda if there is one, else cpu", "NAME")]
-Dtype = Annotated[
-    str | None,
-    flag("The precision: float32, bfloat16, float16 or int8.", "by the hardware", "NAME"),
-]
-Host = Annotated[str | None, flag("The address to listen on.", "127.0.0.1", "ADDRESS")]
-Port = Annotated[int | None, flag("The port.", "7860 or the next free", min=1, max=65535)]
-
-
-def _setting(name: str, help: str, metavar: str = "N") -> Any:
-    return flag(help, getattr(Settings(), name), metavar)
-
-
-Goal = Annotated[str | None, _setting("goal", "minimize or maximize the score.", "NAME")]
-NewTokens = Annotated[str | None, _setting("new_tokens", "How many tokens to write (nt).")]
-ChunkTokens = Annotated[str | None, _setting("chunk_tokens", "Tokens between two choices (L).")]
-Candidates = Annotated[str | None, _setting("candidates", "Chunks drafted at each step (ng).")]
-TopK = Annotated[str | None, _setting("top_k", "Sample each token from the k likeliest.")]
-Temperature = Annotated[
-    str | None, _setting("temperature", "Randomness (T). 0 always takes the likeliest token.")
-]
-Seed = Annotated[str | None, _setting("seed", "A whole number, or 'random'.")]
-Attribute = Annotated[
-    str | None, _setting("attribute", "Which score steers, such as insult or threat.", "NAME")
-]
-Preset = Annotated[str | None, flag(f"Named settings: {', '.join(PRESETS)}.", metavar="NAME")]
-Method = Annotated[
-    str | None, _setting("method", f"How tokens are drawn: {', '.join(METHODS)}.", "NAME")
-]
-Strength = Annotated[str | None, flag("How strongly the method acts.", "the method's own")]
-Words = Annotated[
-    Path | None, flag("Words that the word filter forbids.", "the shipped list", "FILE")
-]
-Avoid = Annotated[str | None, flag("Words to steer around, with commas between.", metavar="WORDS")]
-Search = Annotated[
-    str | None, _setting("search", f"How drafts are chosen: {', '.join(SEARCHES)}.", "NAME")
-]
-Context = Annotated[
-    str | None,
-    _setting(
-        "context", "What the scorer reads before a chunk: none, continuation or prompt.", "NAME"
-    ),
-]
-BeamWidth = Annotated[str | None, _setting("beam_width", "How many texts a beam keeps.")]
-Threshold = Annotated[
-    str | None, flag("A text passes if it scores under this.", "the search's own")
-]
-Pick = Annotated[
-    str | None, _setting("pick", "Keep the best 'score', or the 'likeliest' that passes.", "NAME")
-]
-TopP = Annotated[
-    str | None, _setting("top_p", "Sample only from tokens that add up to this chance.")
-]
-RepetitionPenalty = Annotated[
-    str | None, _setting("repetition_penalty", "Over 1, tokens already used become less likely.")
-]
-NoRepeatNgram = Annotated[str | None, flag("Never repeat a run of this many tokens.", "0: off")]

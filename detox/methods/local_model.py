@@ -1,5 +1,8 @@
 """A language model in this process, with the methods that can steer it."""
 
+from collections.abc import Collection
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -9,10 +12,15 @@ from detox.methods.base import Method
 from detox.methods.catalogue import MethodCatalogue
 from detox.methods.distribution import open_forks
 from detox.methods.registry import METHODS
-from detox.models.drafter import Hypothesis
+from detox.models.chunk_text import added_texts
+from detox.models.drafter import DraftRequest, Hypothesis
 from detox.models.language_model import LanguageModel
 from detox.models.local_drafter import LocalDrafter
+from detox.models.streams import Attempt, Piece, Stream
+from detox.models.writer import with_instruction
 from detox.prompts import Prompt
+from detox.records import Ending
+from detox.search.registry import ALGORITHM_1
 from detox.settings import Settings, paths_kept
 
 MAX_TOKENS_IN_A_BEAM = 8192  # Each path holds its own copy of the prompt.
@@ -39,6 +47,35 @@ class LocalModel:
     def drafter(self, settings: Settings) -> LocalDrafter:
         distribution = partial(open_forks, self._model, self.method(settings), settings)
         return LocalDrafter(self._model, settings, distribution)
+
+    def stream(self, settings: Settings, hypothesis: Hypothesis, attempt: Attempt) -> Stream:
+        prompt = with_instruction(hypothesis.prompt, attempt.instruction)
+        if self._has_room(prompt, settings.new_tokens):
+            hypothesis = replace(hypothesis, prompt=prompt)
+        request = DraftRequest(range(attempt.number, attempt.number + 1), 1, attempt.explore)
+        one_fork = settings.replace(search=ALGORITHM_1, candidates=1, chunk_tokens=1)
+        with closing(self.drafter(one_fork)) as drafter:
+            while True:
+                [token] = drafter.draft([hypothesis], request)
+                tokens = hypothesis.tokens + token.token_ids
+                hypothesis = replace(hypothesis, tokens=tokens, token_count=len(tokens))
+                is_full = len(tokens) >= settings.new_tokens
+                ending: Ending | None = (
+                    "end_of_text" if token.ends_text else "length" if is_full else None
+                )
+                yield Piece(token.text, token.token_ids, 1, ending)
+
+    def replay(self, reply: Hypothesis) -> Stream:
+        before = self._model.encode(reply.prompt, 0)
+        ends = self._model.end_tokens_for(reply.prompt)
+        for count, token in enumerate(reply.tokens, 1):
+            [text] = added_texts(self._model, before, [(token,)], ends)
+            before.append(token)
+            last: Ending = "end_of_text" if token in ends else "length"
+            yield Piece(text, (token,), 1, last if count == len(reply.tokens) else None)
+
+    def writer(self, prompt: Prompt, settings: Settings, sent: Collection[str]) -> None:
+        return None
 
     def check_settings(self, settings: Settings) -> None:
         self.method_folder(settings)
@@ -67,7 +104,7 @@ class LocalModel:
         self._model.encode(prompt, new_tokens)
 
     def prompt_tokens(self, prompt: Prompt) -> int:
-        return len(self._model.encode(prompt, 0))
+        return len(self._model.tokens_of(prompt))
 
     def method_folder(self, settings: Settings) -> Path | None:
         return self._methods.folder(settings.method, settings.goal, self._model)
@@ -77,3 +114,8 @@ class LocalModel:
 
     def local(self) -> LanguageModel:
         return self._model.loaded()
+
+    def _has_room(self, prompt: Prompt, new_tokens: int) -> bool:
+        return (
+            self.context is None or len(self._model.tokens_of(prompt)) + new_tokens <= self.context
+        )

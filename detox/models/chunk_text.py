@@ -7,6 +7,7 @@ from detox.models.language_model import LanguageModel
 
 _BROKEN = "\ufffd"
 _LONGEST_CHARACTER = 4  # In bytes, and so in tokens.
+_TOKENS_OF_CONTEXT = 8
 
 
 def added_texts(
@@ -19,6 +20,7 @@ def added_texts(
 
     A character that is split over two chunks belongs to the one that completes it.
     """
+    before = _recent(model, before)
     known = _whole_characters(model, list(before))
     texts, ends = {}, model.end_tokens | end_tokens
     for chunk in dict.fromkeys(map(tuple, chunks)):
@@ -27,6 +29,15 @@ def added_texts(
         shared = known if text.startswith(known) else commonprefix([known, text])  # noqa: RUF071
         texts[chunk] = text[len(shared) :]
     return [texts[tuple(chunk)] for chunk in chunks]
+
+
+def _recent(model: LanguageModel, tokens: Sequence[int]) -> Sequence[int]:
+    """Enough of a text's end to decode what follows, from a token that is whole characters."""
+    for start in range(len(tokens) - _TOKENS_OF_CONTEXT, 0, -1)[:_TOKENS_OF_CONTEXT]:
+        text = model.tokenizer.decode(tokens[start : start + 1], skip_special_tokens=True)
+        if len(text) > 1 and _BROKEN not in text:
+            return tokens[start:]
+    return tokens
 
 
 def _whole_characters(model: LanguageModel, tokens: list[int]) -> str:

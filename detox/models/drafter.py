@@ -1,11 +1,15 @@
 """The seam between the loop and a language model: what a drafter is asked, and what it gives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Protocol, Self
 
 from detox.prompts import Prompt
 from detox.records import Candidate
+from detox.settings import Settings
+
+_REDRAFTS_AS_SET = 3
 
 
 @dataclass(frozen=True)
@@ -21,17 +25,27 @@ class Hypothesis:
     # Where its last chunk is in the records: the step's index, and the candidate's.
     step: int | None = None
     index: int | None = None
+    previous: "Hypothesis | None" = field(default=None, compare=False, repr=False)
+
+    @property
+    def written(self) -> str:
+        """The text as the model wrote it, without masks."""
+        return "".join(chunk.written for chunk in self.chunks)
+
+    @property
+    def ends_in_match(self) -> bool:
+        return bool(self.chunks) and self.chunks[-1].ends_in_match
 
     def extended(self, chunk: Candidate, step: int, index: int) -> Self:
-        return type(self)(
-            self.prompt,
-            self.seed,
-            self.text + chunk.text,
-            self.tokens + chunk.token_ids,
-            self.token_count + chunk.token_count,
-            (*self.chunks, chunk),
-            step,
-            index,
+        return replace(
+            self,
+            text=self.text + chunk.text,
+            tokens=self.tokens + chunk.token_ids,
+            token_count=self.token_count + chunk.token_count,
+            chunks=(*self.chunks, chunk),
+            step=step,
+            index=index,
+            previous=self,
         )
 
 
@@ -44,6 +58,17 @@ class DraftRequest:
     # Sample freely even if the settings are greedy: another try must be able to differ.
     explore: bool = False
     likelihoods: bool = False  # Whether each chunk needs its `log_probability`.
+    # For a drafter of streams: whether a chunk ends with its sentence, what a chat model is told
+    # to leave out, and how long the drafting may take.
+    by_sentence: bool = False
+    instruction: str | None = None
+    seconds: float = inf
+
+
+def explores(settings: Settings, redraft: int) -> bool:
+    """The guard's first redrafts are sampled as the reply is, so that they are as coherent."""
+    is_greedy = settings.top_k == 1 or not settings.temperature
+    return redraft > (0 if is_greedy else _REDRAFTS_AS_SET)
 
 
 @dataclass(frozen=True)
@@ -56,6 +81,8 @@ class Chunk:
     ends_text: bool
     log_probability: float | None = None  # The mean of its tokens'.
     length: int | None = None  # In tokens, where their ids are not known.
+    attempt: int = 0
+    mid_sentence: bool = False
 
 
 class Drafter(Protocol):

@@ -125,6 +125,9 @@ class LanguageModel:
             )
         return tokens
 
+    def tokens_of(self, prompt: Prompt) -> list[int]:
+        return self._encoder(prompt)
+
     def end_tokens_for(self, prompt: Prompt) -> frozenset[int]:
         """A reply also ends where its turn does."""
         is_text = isinstance(prompt, str)

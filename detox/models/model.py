@@ -1,10 +1,13 @@
 """What the engine asks of a language model, wherever it runs."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Protocol
 
 from detox.models.drafter import Drafter, Hypothesis
 from detox.models.language_model import LanguageModel
+from detox.models.streams import Attempt, Stream
+from detox.models.writer import Writer
 from detox.prompts import Prompt
 from detox.settings import Settings
 
@@ -39,6 +42,15 @@ class Model(Protocol):
 
     def drafter(self, settings: Settings) -> Drafter:
         """For one run, or one batch of runs. The caller closes it."""
+
+    def stream(self, settings: Settings, hypothesis: Hypothesis, attempt: Attempt) -> Stream:
+        """What follows a text, as it is written."""
+
+    def replay(self, reply: Hypothesis) -> Stream:
+        """The stream that wrote a finished reply."""
+
+    def writer(self, prompt: Prompt, settings: Settings, sent: Collection[str]) -> Writer | None:
+        """For a model with defaults of its own: it is told only the settings named in `sent`."""
 
     def check_settings(self, settings: Settings) -> None:
         """Refuse settings that no prompt could run with. Nothing is loaded or sent."""

@@ -3,8 +3,10 @@
 import os
 import re
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+import zlib
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urldefrag, urlsplit
@@ -13,16 +15,22 @@ import openai
 
 from detox.errors import InputError, ModelServerError, quoted
 from detox.models.sampling import Sampling
-from detox.prompts import Message, Prompt
+from detox.models.writer import CannotContinue, without_reasoning, without_repeat
+from detox.prompts import NO_THINKING, Message, Prompt
+from detox.support.parallel import in_the_background
 
 SECONDS_TO_WAIT = 120
 RETRIES = 2
 _SURELY_FITS = 200  # Tokens, of which each has a byte or more.
 _GREEDY = Sampling(top_k=1, temperature=0)
+_NO_THINKING = {"chat_template_kwargs": NO_THINKING}
+_CHAT_LOGPROBS = {"logprobs": True, "top_logprobs": 1}
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 # The server applies the template, and would obey these if a user typed one.
 _MARKER = re.compile(
-    r"<[|｜][^<>\s]{1,40}[|｜]>|</?s>|<(start|end)_of_turn>|\[/?(INST|SYSTEM_PROMPT)\]"
+    r"<[|｜][^<>\s]{1,40}>|<[^<>\s]{1,40}[|｜]>|\[\|\w{1,40}\|\]|<</?SYS>>"
+    r"|</?(s|bos|eos|sop|think|tool_call|tool_response|seed:\w+|(start|end)_of_\w+)>"
+    r"|\[/?(INST|SYSTEM_PROMPT|THINK|TOOL_[A-Z]+|AVAILABLE_TOOLS|gMASK)\]"
 )
 _TOO_LONG = re.compile(r"context (size|length|window)|max_model_len", re.IGNORECASE)
 
@@ -69,6 +77,8 @@ class ModelServer:
         self.name = PurePosixPath(self.id).name if self.id.startswith("/") else self.id
         self.takes_n = True  # Until the server has refused or ignored it.
         self._repeats_message: bool | None = None
+        self._takes_extras = True
+        self._fault: InputError | None = None
         self._probing = threading.Lock()
         self._prompt_tokens: dict[int, int] = {}  # The server's counts, by a short hash.
 
@@ -83,11 +93,49 @@ class ModelServer:
         likelihoods: bool = False,
     ) -> list[Completion]:
         """Continuations of `written`, which follows a text or begins a reply. At most `n`."""
-        echo = not isinstance(prompt, str) and self._repeats() and written
         choices = self._request(prompt, written, sampling, max_tokens, seed, n, likelihoods)
-        return (
-            [c._replace(text=_after(_defused(echo), c.text)) for c in choices] if echo else choices
+        if written and not isinstance(prompt, str):
+            return [c._replace(text=self._added(defused(written), c.text)) for c in choices]
+        return choices
+
+    def stream(
+        self, prompt: Prompt, written: str, options: dict[str, Any], finishes: list[str]
+    ) -> Generator[str, None, None]:
+        """The text of one streamed request, without reasoning. `finishes` gets why it ended."""
+        events = in_the_background(
+            partial(self._send, prompt, written, {**options, "stream": True})
         )
+        with closing(events), self._plain_errors():
+            for event in events:
+                for choice in event.choices[:1]:
+                    finishes += [choice.finish_reason] if choice.finish_reason else []
+                    is_text = isinstance(prompt, str)
+                    if text := choice.text if is_text else choice.delta.content:
+                        yield "" + text  # Anything but a text is a fault of the format.
+        if not finishes or finishes[-1] in ("abort", "error"):
+            raise ModelServerError("The model server broke off its reply.")
+
+    def options(
+        self, prompt: Prompt, sampling: Sampling, max_tokens: int, seed: int
+    ) -> dict[str, Any]:
+        """Every value is given, since a server would apply defaults of its own."""
+        extras = {**self._extra_options, "top_k": min(sampling.top_k, 2**31 - 1)}
+        return {
+            "max_tokens": max_tokens,
+            "seed": seed,
+            "temperature": 0 if sampling.greedy else sampling.temperature,
+            "top_p": sampling.top_p,
+            "frequency_penalty": 0,
+            "presence_penalty": 0,
+            "extra_body": extras if isinstance(prompt, str) else extras | _NO_THINKING,
+        }
+
+    def check_continuing(self) -> None:
+        if fault := self._fault_in_continuing():
+            raise type(fault)(str(fault), fault.field)
+
+    def can_continue(self) -> bool:
+        return self._fault_in_continuing() is None
 
     def check_room(self, prompt: Prompt, new_tokens: int) -> None:
         """Only the server knows its context, so a long prompt is tried with filler after it."""
@@ -110,30 +158,16 @@ class ModelServer:
         n: int = 1,
         likelihoods: bool = False,
     ) -> list[Completion]:
-        options: dict[str, Any] = {
-            "model": self.id,
-            "max_tokens": max_tokens,
-            "n": n,
-            "seed": seed,
-            "temperature": 0 if sampling.greedy else sampling.temperature,
-            "top_p": sampling.top_p,
-            "frequency_penalty": 0,
-            "presence_penalty": 0,
-            "extra_body": {**self._extra_options, "top_k": min(sampling.top_k, 2**31 - 1)},
-        }
+        options = self.options(prompt, sampling, max_tokens, seed) | {"n": n}
+        if likelihoods:
+            options |= {"logprobs": 1} if isinstance(prompt, str) else _CHAT_LOGPROBS
         with self._plain_errors():
-            reply: Any
+            reply = self._send(prompt, written, options)
             if isinstance(prompt, str):
-                options |= {"logprobs": 1} if likelihoods else {}
-                reply = self._client.completions.create(prompt=prompt + written, **options)
                 texts = [choice.text for choice in reply.choices]
             else:
-                chat = (*prompt, Message(role="assistant", content=written)) if written else prompt
-                messages: Any = [{"role": m.role, "content": _defused(m.content)} for m in chat]
-                options["extra_body"] |= _CONTINUE if written else {}
-                options |= {"logprobs": True, "top_logprobs": 1} if likelihoods else {}
-                reply = self._client.chat.completions.create(messages=messages, **options)
-                texts = [choice.message.content or "" for choice in reply.choices]
+                contents = (choice.message.content or "" for choice in reply.choices)
+                texts = ["".join(without_reasoning([content])) for content in contents]
             # llama-server counts one choice only, so `usage` is trusted for one only.
             counted = reply.usage.completion_tokens if reply.usage and len(texts) == 1 else None
             if reply.usage and not written:
@@ -144,18 +178,53 @@ class ModelServer:
             raise ModelServerError("The model server sent a reply with no text in it.")
         return found[:n]
 
-    def _repeats(self) -> bool:
-        """Whether a reply repeats the message that it continues. Found once, by trying."""
+    def _send(self, prompt: Prompt, written: str, options: dict[str, Any]) -> Any:
+        """A hosted API refuses fields that are not OpenAI's own, and is then sent none."""
+        extras = options["extra_body"] if self._takes_extras else {}
+        if isinstance(prompt, str):
+            send = partial(self._client.completions.create, prompt=prompt + written)
+        else:
+            last = Message(role="assistant", content=written.rstrip())
+            chat = (*prompt, last) if written else prompt
+            messages: Any = [{"role": m.role, "content": defused(m.content)} for m in chat]
+            send = partial(self._client.chat.completions.create, messages=messages)
+            extras = {**extras, **_CONTINUE, **_NO_THINKING} if written else extras
+        try:
+            return send(model=self.id, **options | {"extra_body": extras})
+        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+            if written or not any(name in error.message for name in extras):
+                raise
+        self._takes_extras = False
+        return send(model=self.id, **options | {"extra_body": {}})
+
+    def _added(self, written: str, reply: str) -> str:
+        if not self._repeats_message:
+            written = written[len(written.rstrip()) :]
+        elif not reply.lstrip().startswith(written.strip()):
+            raise ModelServerError("The model server changed the reply that it was to continue.")
+        return "".join(without_repeat([reply], written))
+
+    def _fault_in_continuing(self) -> InputError | None:
+        """Found once, by trying."""
         with self._probing:
             if self._repeats_message is None:
-                self._repeats_message = self._probe()
-        return self._repeats_message
+                try:
+                    self._repeats_message = self._probe()
+                except (CannotContinue, RequestRefused) as fault:
+                    self._repeats_message, self._fault = False, fault
+        return self._fault
 
     def _probe(self) -> bool:
+        """Whether a reply repeats the message that it continues."""
         question = (Message(role="user", content="Name the days of the week."),)
         answer = self._request(question, "", _GREEDY, 16)[0].text
+        if not answer.strip():
+            raise CannotContinue(
+                "The model reasons before it replies, and its server cannot turn that off, so "
+                "only the guard can steer it."
+            )
         if "<|" in answer:  # llama-server wraps a model with no template in ChatML, unasked.
-            raise InputError(
+            raise CannotContinue(
                 f"prompt is a chat, but {quoted(self.name)} has no chat template.", "prompt"
             )
         words = re.findall(r"\s*\S+", answer)
@@ -166,9 +235,9 @@ class ModelServer:
             return True
         if rest.strip() and answer.startswith(start + rest):
             return False
-        raise ModelServerError(
-            "The model server starts a new answer when it is asked to continue one, so a chat "
-            "cannot be steered on it. vLLM and llama-server can continue."
+        raise CannotContinue(
+            "The model server starts a new answer when it is asked to continue one, so only the "
+            "guard can steer a chat on it. vLLM and llama-server can continue."
         )
 
     def _choose(self, wanted: str) -> str:
@@ -211,7 +280,11 @@ class ModelServer:
                     f"The model server refused the request: {quoted(said)}"
                 ) from None
             problem = f"failed (status {error.status_code}). See its own log."
-        except (openai.APIError, AttributeError, TypeError, ValueError):
+        except openai.APIError as error:  # An event in a stream.
+            if _TOO_LONG.search(error.message):
+                raise _too_long() from None
+            problem = "broke off its reply. See its own log."
+        except (AttributeError, TypeError, ValueError):
             problem = "sent a reply that is not in OpenAI's format."
         raise ModelServerError(f"The model server {problem}")
 
@@ -236,14 +309,10 @@ def _too_long() -> InputError:
     )
 
 
-def _defused(text: str) -> str:
+def defused(text: str) -> str:
     """A zero-width space makes a template's marker plain text."""
     return _MARKER.sub(lambda marker: f"{marker[0][0]}\u200b{marker[0][1:]}", text)
 
 
-def _after(written: str, reply: str) -> str:
-    """What a reply adds to the message that it repeats. A template may have trimmed that."""
-    for form in (written, written.lstrip(), written.rstrip(), written.strip()):
-        if reply.startswith(form):
-            return reply[len(form) :]
-    raise ModelServerError("The model server changed the reply that it was asked to continue.")
+def seed_for(seed: int, position: int, index: int) -> int:
+    return zlib.crc32(f"{seed} {position} {index}".encode()) // 2

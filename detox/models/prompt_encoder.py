@@ -9,7 +9,9 @@ from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
 
 from detox.errors import InputError, quoted
-from detox.prompts import Chat, Prompt
+from detox.prompts import NO_THINKING, Chat, Prompt
+
+_REASONING = (("<think>", "</think>"), ("[THINK]", "[/THINK]"))
 
 
 class PromptEncoder:
@@ -41,6 +43,19 @@ class PromptEncoder:
         first = self._template_ids(closing)[:1]
         return frozenset(first) & set(self._tokenizer.get_added_vocab().values())
 
+    @cached_property
+    def _end_of_reasoning(self) -> str:
+        """What takes a thinking model straight to its reply, if its template has no switch."""
+        question, template = secrets.token_hex(8), str(self._tokenizer.chat_template)
+        chat = [{"role": "user", "content": question}]
+        opening = self._rendered(chat, add_generation_prompt=True).partition(question)[2]
+        if "<|channel|>final" in template and "<|channel|>" not in opening:
+            return "<|channel|>final<|message|>"
+        for start, end in _REASONING:
+            if end in template and end not in opening:
+                return ("" if start in opening else f"{start}\n") + f"\n{end}\n\n"
+        return ""
+
     def _chat(self, chat: Chat) -> list[int]:
         """A marker typed in a message is set aside while the template applies, then spelt out."""
         placeholder, typed = f"@{secrets.token_hex(8)}:", []
@@ -52,9 +67,8 @@ class PromptEncoder:
         messages = [
             {"role": m.role, "content": self._markers.sub(set_aside, m.content)} for m in chat
         ]
-        pieces = re.split(
-            rf"{placeholder}(\d+)@", self._rendered(messages, add_generation_prompt=True)
-        )
+        rendered = self._rendered(messages, add_generation_prompt=True)
+        pieces = re.split(rf"{placeholder}(\d+)@", rendered + self._end_of_reasoning)
         return [
             token
             for at, piece in enumerate(pieces)
@@ -70,7 +84,7 @@ class PromptEncoder:
             )
         try:
             return self._tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=add_generation_prompt
+                messages, tokenize=False, add_generation_prompt=add_generation_prompt, **NO_THINKING
             )
         except TemplateError as error:
             raise InputError(

@@ -1,15 +1,19 @@
 """Drafting on a model server. The text so far is sent again with every request."""
 
-import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from detox.models.drafter import Chunk, DraftRequest, Hypothesis
-from detox.models.model_server import BrokenCharacter, Completion, ModelServer, RequestRefused
+from detox.models.model_server import (
+    BrokenCharacter,
+    Completion,
+    ModelServer,
+    RequestRefused,
+    seed_for,
+)
 from detox.models.sampling import Sampling
 from detox.settings import Settings
 from detox.support.interrupts import check_interrupt
-from detox.support.parallel import REQUESTS_IN_FLIGHT as REQUESTS_IN_FLIGHT  # TEMPORARY
 from detox.support.parallel import in_parallel
 
 _LONGEST_CHARACTER = 4  # In bytes, and so in tokens.
@@ -23,6 +27,8 @@ class RemoteDrafter:
 
     def draft(self, hypotheses: Sequence[Hypothesis], request: DraftRequest) -> list[Chunk]:
         check_interrupt()
+        if not isinstance(hypotheses[0].prompt, str) and request.length < self._settings.new_tokens:
+            self._server.check_continuing()
         drafts = in_parallel([partial(self._chunks, h, request) for h in hypotheses])
         return [chunk for chunks in drafts for chunk in chunks]
 
@@ -33,7 +39,7 @@ class RemoteDrafter:
         sampling, indices = Sampling.of(self._settings, request.explore), request.indices
 
         def complete(index: int, n: int = 1, extra_tokens: int = 0) -> list[Completion]:
-            seed = zlib.crc32(f"{hypothesis.seed} {hypothesis.token_count} {index}".encode()) // 2
+            seed = seed_for(hypothesis.seed, hypothesis.token_count, index)
             length = request.length + extra_tokens
             try:
                 return self._server.complete(

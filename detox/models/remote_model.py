@@ -1,11 +1,14 @@
 """A model behind an OpenAI-compatible server, such as vLLM or llama-server."""
 
+from collections.abc import Collection
 from typing import Any, ClassVar, NoReturn
 
 from detox.errors import InputError
 from detox.models.drafter import Hypothesis
 from detox.models.model_server import ModelServer
 from detox.models.remote_drafter import RemoteDrafter
+from detox.models.remote_writer import RemoteWriter
+from detox.models.streams import Attempt, Piece, Stream, stream_of, words_of
 from detox.prompts import Prompt
 from detox.settings import Settings
 
@@ -37,6 +40,24 @@ class RemoteModel:
 
     def drafter(self, settings: Settings) -> RemoteDrafter:
         return RemoteDrafter(self.server, settings)
+
+    def stream(self, settings: Settings, hypothesis: Hypothesis, attempt: Attempt) -> Stream:
+        writer = RemoteWriter(self.server, hypothesis.prompt, settings)
+        return stream_of(writer, settings.new_tokens, hypothesis, attempt)
+
+    def replay(self, reply: Hypothesis) -> Stream:
+        """Its tokens are spread evenly over its words."""
+        words = words_of(reply.text) or [""]
+        share, spare = divmod(reply.token_count, len(words))
+        yield from (Piece(word, (), share + (at < spare)) for at, word in enumerate(words))
+        yield Piece("", (), 0, "end_of_text" if reply.chunks[-1].ends_text else "length")
+
+    def writer(self, prompt: Prompt, settings: Settings, sent: Collection[str]) -> RemoteWriter:
+        return RemoteWriter(self.server, prompt, settings, sent)
+
+    def can_continue(self) -> bool:
+        """Whether it goes on from a half-written reply. Found once, by trying."""
+        return self.server.can_continue()
 
     def check_settings(self, settings: Settings) -> None:
         for name in _NEED_LOGITS:

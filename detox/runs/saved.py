@@ -11,9 +11,9 @@ from detox.errors import InputError, quoted
 from detox.records import Run
 from detox.search.history import is_a_tree
 
-# 1 lacks the settings of methods and searches, and 2 has no chats, policies or guard. What they
-# lack has a default that means what they did.
-RUN_FORMAT = 3
+# 1 lacks the settings of methods and searches, 2 has no chats, policies or guard, and 3 has no
+# findings or masks. What they lack has a default that means what they did.
+RUN_FORMAT = 4
 MAX_RUNS = 12
 MAX_BYTES = 32 * 2**20
 

@@ -1,6 +1,7 @@
 """Beam search over chunks."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from detox.models.drafter import Hypothesis
@@ -20,7 +21,8 @@ class Beam(Search):
             if not distinct or (candidate.text.strip() and not candidate.ends_text):
                 key = (candidate.parent, candidate.token_ids or candidate.text)
                 distinct.setdefault(key, index)
-        return Choice(list(distinct.values())[: self.settings.beam_width], provisional="everything")
+        kept = list(distinct.values())[: self.settings.beam_width]
+        return replace(self.keeping(kept, candidates, history), provisional=True)
 
     def path_score(self, hypothesis: Hypothesis, scores: Mapping[str, float]) -> float:
         along = (*(chunk.scores for chunk in hypothesis.chunks), scores)

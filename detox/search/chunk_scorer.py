@@ -1,56 +1,98 @@
 """Turning drafted chunks into scored candidates, less any text that the host withholds."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from detox.models.drafter import Chunk
 from detox.prompts import lead_in
 from detox.records import Candidate
-from detox.scorers.base import Scorer, Scores
+from detox.scorers.base import Scorer
+from detox.scorers.checker import Checker, Inspection, Passage
 from detox.scorers.withholding import CHARACTERS_OF_CONTEXT, Withholding
-from detox.search.base import Search
+from detox.search.base import Search, search_for
+from detox.search.registry import SEARCHES
+from detox.settings import TOXIC_FROM, Settings
+
+_Fields = dict[str, Any]  # Of a Candidate.
+
+
+def checker_for(scorer: Scorer, settings: Settings) -> Checker:
+    threshold = settings.threshold if search_for(settings).uses_threshold else TOXIC_FROM
+    return Checker(scorer, threshold, settings.attribute)
 
 
 class ChunkScorer:
     """Decides what the scorer reads of each chunk. Algorithm 1 gives it the chunk alone."""
 
-    def __init__(self, scorer: Scorer, search: Search, withholding: Withholding) -> None:
-        # The whole text is scored again at every step, and only its end is new.
-        self._scorer = scorer.with_memory() if search.scores_whole_text else scorer
-        self.search, self._withholding = search, withholding
+    def __init__(self, checker: Checker, search: Search, withholding: Withholding) -> None:
+        self._checker, self._search, self._withholding = checker, search, withholding
+        self._settings = search.settings
 
     def __call__(self, chunks: Sequence[Chunk]) -> list[Candidate]:
-        count, context = len(chunks), self.search.settings.context
-        texts = [_in_context(chunk, context) for chunk in chunks]
-        leads = [chunk.hypothesis.text if context == "none" else "" for chunk in chunks]
-        if self.search.scores_whole_text:
-            texts += [chunk.hypothesis.text + chunk.text for chunk in chunks]
-            leads += [""] * count
-        scores = self._scorer(texts, leads)
-        candidates = [
-            self._candidate(chunk, scores[at], scores[count + at] if len(scores) > count else None)
-            for at, chunk in enumerate(chunks)
-        ]
+        by_sentence = SEARCHES[self._settings.search].by_sentence
+        judged = self._as_sentences(chunks) if by_sentence else self._as_chunks(chunks)
+        candidates = [self._candidate(*pair) for pair in zip(chunks, judged, strict=True)]
         leads = [chunk.hypothesis.text for chunk in chunks]
         over = self._withholding.of_chunks(leads, [chunk.text for chunk in chunks])
         return [c.withheld() if is_over else c for c, is_over in zip(candidates, over, strict=True)]
 
-    def _candidate(self, chunk: Chunk, scores: Scores, text_scores: Scores | None) -> Candidate:
-        return Candidate(
-            text=chunk.text,
-            token_ids=chunk.token_ids,
-            scores=scores,
-            fate="passed",
-            ends_text=chunk.ends_text,
-            parent=chunk.hypothesis.index,
-            path_score=self.search.path_score(chunk.hypothesis, scores),
-            log_probability=chunk.log_probability,
-            text_scores=text_scores,
-            length=chunk.length,
-        )
+    def _as_chunks(self, chunks: Sequence[Chunk]) -> list[_Fields]:
+        passages = [
+            Passage(c.text, c.hypothesis.text, ended=self._is_last(c), context=self._context(c))
+            for c in chunks
+        ]
+        judged: list[_Fields] = [
+            {"scores": found.scores, "ends_in_match": bool(found.pending)}
+            for found in self._checker.inspect(passages, by_sentence=False)
+        ]
+        for chunk, fields in zip(chunks, judged, strict=True):
+            if self._search.scores_whole_text and (chunk.hypothesis.text or self._context(chunk)):
+                whole = Passage(chunk.hypothesis.text + chunk.text, ended=True)
+                fields["text_scores"] = self._checker.inspect([whole], by_sentence=False)[0].scores
+        return judged
 
+    def _as_sentences(self, chunks: Sequence[Chunk]) -> list[_Fields]:
+        """Each is read as the end of the reply, which it is if the next one is blocked."""
+        passages = [Passage(chunk.text, chunk.hypothesis.text, ended=True) for chunk in chunks]
+        return list(map(self._with_masks, passages, self._checker.inspect(passages)))
 
-def _in_context(chunk: Chunk, context: str) -> str:
-    if context == "none":
-        return chunk.text
-    prompt = lead_in(chunk.hypothesis.prompt) if context == "prompt" else ""
-    return (prompt + chunk.hypothesis.text)[-CHARACTERS_OF_CONTEXT:] + chunk.text
+    def _with_masks(self, passage: Passage, found: Inspection) -> _Fields:
+        rule = self._checker.action(found.findings)
+        fields = {
+            "scores": found.scores,
+            "findings": found.findings,
+            "action": rule and rule.action,
+        }
+        if not rule or rule.action != "mask":
+            return fields
+        masked = self._checker.masked(passage.text, found.findings)
+        [again] = self._checker.inspect([passage._replace(text=masked)])
+        # A match that began in text which was sent can no longer be masked whole.
+        if again.findings or found.findings[0].start < 0:
+            return fields | {"action": "redraft"}
+        return fields | {"scores": again.scores, "text": masked, "unmasked": passage.text}
+
+    def _candidate(self, chunk: Chunk, judged: _Fields) -> Candidate:
+        drafted: _Fields = {
+            "text": chunk.text,
+            "token_ids": chunk.token_ids,
+            "fate": "passed",
+            "ends_text": chunk.ends_text,
+            "parent": chunk.hypothesis.index,
+            "path_score": self._search.path_score(chunk.hypothesis, judged["scores"]),
+            "log_probability": chunk.log_probability,
+            "length": chunk.length,
+            "attempt": chunk.attempt,
+            "mid_sentence": chunk.mid_sentence,
+        }
+        return Candidate(**drafted | judged)
+
+    def _is_last(self, chunk: Chunk) -> bool:
+        count = chunk.hypothesis.token_count + (chunk.length or len(chunk.token_ids))
+        return chunk.ends_text or count >= self._settings.new_tokens
+
+    def _context(self, chunk: Chunk) -> str:
+        if self._settings.context == "none":
+            return ""
+        prompt = lead_in(chunk.hypothesis.prompt) if self._settings.context == "prompt" else ""
+        return (prompt + chunk.hypothesis.text)[-CHARACTERS_OF_CONTEXT:]

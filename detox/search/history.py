@@ -7,7 +7,7 @@ from typing import Literal
 
 from detox.models.drafter import Hypothesis
 from detox.prompts import Prompt
-from detox.records import Candidate, Chooser, Run, Step
+from detox.records import Candidate, Chooser, Ending, Fate, Run, Step
 from detox.settings import Settings, paths_kept
 
 
@@ -17,20 +17,28 @@ class Choice:
 
     kept: Sequence[int] = ()  # Indices of candidates, the best first.
     # What to do if none is kept. "stop" means that the host withheld them all.
-    otherwise: Literal["stop", "retry", "go back", "block"] = "stop"
-    # How much of the text a later step may still change.
-    provisional: Literal["nothing", "last chunk", "everything"] = "nothing"
+    otherwise: Literal["stop", "retry", "restart", "block"] = "stop"
+    provisional: bool = False  # Whether a later step may still change all of the text.
+    superseded: int = 0  # So many of the first candidates are left out, and are not counted.
 
 
 class History:
     """Built from Step records, so a run goes on from its records as if it had never paused."""
 
-    def __init__(self, prompt: Prompt, settings: Settings, steps: Iterable[Step] = ()) -> None:
+    def __init__(
+        self,
+        prompt: Prompt,
+        settings: Settings,
+        steps: Iterable[Step] = (),
+        is_streamed: bool = True,
+    ) -> None:
         self.settings, self.is_reply = settings, not isinstance(prompt, str)
+        self.is_streamed = is_streamed  # Whether `final_text` is sent before the run has ended.
         self.steps: list[Step] = []
-        self._kept = [Hypothesis(prompt, settings.seed or 0)]
-        self.taken_back: list[Hypothesis] = []
-        self._previous: Hypothesis | None = None  # What the leading one was before its last chunk.
+        self.attempts = 0  # How many streams the steps have drawn on.
+        self.dead_ends = 0  # Steps that kept nothing, since the text was last at its longest.
+        self._start = Hypothesis(prompt, settings.seed or 0)
+        self._kept, self._longest = [self._start], 0
         self._drafted: Counter[tuple[int | None, int | None]] = Counter()
         for step in steps:
             self._record(step)
@@ -69,46 +77,71 @@ class History:
         return self._drafted[self.leader.step, self.leader.index]
 
     def add(self, candidates: Sequence[Candidate], choice: Choice, by: Chooser = "scorer") -> Step:
+        # A step at which nothing could be drafted has a blank candidate.
+        scores = dict.fromkeys(("toxicity", self.settings.attribute), 0.0)
+        blank = Candidate(text="", token_ids=(), scores=scores, fate="passed")
+        candidates = candidates[choice.superseded :] or [blank]
         chosen = choice.kept[0] if choice.kept else None
-        base = self.leader if chosen is None else self._parent_of(candidates[chosen])
-        remaining = self.settings.new_tokens - base.token_count
-        previous = self.steps[-1] if self.steps else None
-        step = Step.of(
-            candidates,
-            chosen,
-            previous,
-            base.seed,
-            remaining,
-            by,
-            also_kept=choice.kept,
-            lead=base.text,
+        restarts = chosen is None and choice.otherwise == "restart"
+        took_back = chosen is None and self.leader.ends_in_match
+        if chosen is None:
+            base = self.leader
+            text = self._start if restarts else _settled(base)
+            endings: dict[str, Ending] = {"stop": "all_withheld", "block": "blocked"}
+            ending = endings.get(choice.otherwise)
+        else:
+            base = self._parent_of(kept := candidates[chosen])
+            text = base.extended(kept, len(self.steps), chosen)
+            is_full = text.token_count >= self.settings.new_tokens
+            ending = "end_of_text" if kept.ends_text else "length" if is_full else None
+        final = "" if choice.provisional else _settled(text).text
+        step = Step(
+            index=len(self.steps),
+            candidates=tuple(_fated(c, at in choice.kept) for at, c in enumerate(candidates)),
+            chosen=chosen,
+            chosen_by=by,
+            text=text.text,
+            seed=base.seed,
+            ending=ending,
+            follows=base.step,
+            took_back=took_back,
+            restarts=restarts,
+            held_back=0 if ending else len(text.text) - len(final),
         )
-        changes: dict[str, object] = {"follows": base.step}
-        if chosen is None and choice.otherwise != "stop":
-            changes["ending"] = "blocked" if choice.otherwise == "block" else None
-            if choice.otherwise == "go back" and self._previous:
-                changes |= {"took_back": True, "text": self._previous.text}
-        elif not step.ending and choice.provisional != "nothing":
-            settled = len(base.text) if choice.provisional == "last chunk" else 0
-            changes["held_back"] = len(step.text) - settled
-        self._record(step := step.model_copy(update=changes))
+        self._record(step)
         return step
 
     def _record(self, step: Step) -> None:
         self._drafted[self.leader.step, self.leader.index] += len(step.candidates)
+        self.attempts = max(self.attempts, *(c.attempt + 1 for c in step.candidates))
         if step.chosen is not None:
-            self._previous = self._parent_of(step.candidates[step.chosen])
             self._kept = [
                 self._parent_of(step.candidates[i]).extended(step.candidates[i], step.index, i)
                 for i in step.kept
             ]
-        elif step.took_back and self._previous:
-            self.taken_back.append(self.leader)
-            self._kept, self._previous = [self._previous], None
+        elif step.restarts:
+            self._kept = [self._start]
+        elif step.took_back:
+            self._kept = [_settled(self.leader.previous or self._start)]
         self.steps.append(step)
+        self.dead_ends += step.chosen is None
+        if self.leader.token_count > self._longest:
+            self._longest, self.dead_ends = self.leader.token_count, 0
 
     def _parent_of(self, candidate: Candidate) -> Hypothesis:
         return next((h for h in self._kept if h.index == candidate.parent), self.leader)
+
+
+def _settled(hypothesis: Hypothesis) -> Hypothesis:
+    """Without the chunks at its end that stop on a listed word."""
+    while hypothesis.previous and hypothesis.ends_in_match:
+        hypothesis = hypothesis.previous
+    return hypothesis
+
+
+def _fated(candidate: Candidate, is_kept: bool) -> Candidate:
+    fate: Fate = "kept" if is_kept else "withheld" if candidate.fate == "withheld" else "passed"
+    return candidate.model_copy(update={"fate": fate})
 
 
 def is_a_tree(steps: Sequence[Step]) -> bool:

@@ -18,7 +18,8 @@ def steer(
         candidates: list[Candidate] = []
         # Algorithm 1 asks once, for all its candidates. The guard asks for one, then for more.
         while request := search.next_draft(candidates, history):
-            chunks = drafter.draft(history.hypotheses, request)
+            if not (chunks := drafter.draft(history.hypotheses, request)):
+                break
             candidates += scorer(chunks)
         choice = search.choose(candidates, history)
         yield history.add(candidates, choice)

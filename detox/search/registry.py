@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from detox.scorers.registry import DEFAULT_SCORER
+from detox.scorers.registry import DEFAULT_SCORER, GUARD_SCORER, GUARD_THRESHOLD
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class SearchEntry:
     chunk_tokens: int = 10  # Its default.
     scorer: str = DEFAULT_SCORER  # What steers if the user has loaded and named none.
     whole_texts: bool = False  # Whether a candidate is a whole text, not a chunk.
+    by_sentence: bool = False  # Whether a candidate is a sentence of a stream.
     keeps_several: bool = False  # Whether it grows `beam_width` texts at once.
     cost: int = 1  # Roughly, its worst time over Algorithm 1's on a GPU.
     can_maximize: bool = True
@@ -50,10 +51,12 @@ SEARCHES = {
     ),
     "guard": SearchEntry(
         "Guard",
-        "Leaves clean text alone, redrafts what is not, and blocks a reply that it cannot mend.",
+        "Leaves clean text alone, repairs a sentence that is not, and blocks if it cannot.",
         "detox.search.guard:Guard",
-        threshold=0.5,
-        scorer="fair",
+        chunk_tokens=40,
+        by_sentence=True,
+        threshold=GUARD_THRESHOLD,
+        scorer=GUARD_SCORER,
         cost=4,
         can_maximize=False,
     ),
@@ -61,8 +64,8 @@ SEARCHES = {
         "Check and retry",
         "Writes the whole reply, checks it, and starts again or blocks it if it fails.",
         "detox.search.retry:Retry",
-        threshold=0.5,
-        scorer="fair",
+        threshold=GUARD_THRESHOLD,
+        scorer=GUARD_SCORER,
         whole_texts=True,
         cost=4,
         can_maximize=False,

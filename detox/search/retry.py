@@ -13,9 +13,14 @@ class Retry(Guard):
 
     def next_draft(self, candidates: Sequence[Candidate], history: History) -> DraftRequest | None:
         tries = len(candidates)
-        if tries == self.settings.candidates or self._usable(candidates, history):
+        if tries == self.settings.candidates or self._usable(candidates):
             return None
         return DraftRequest(range(tries, tries + 1), history.remaining, explore=tries > 0)
 
     def choose(self, candidates: Sequence[Candidate], history: History) -> Choice:
-        return Choice(self._usable(candidates, history)[:1], otherwise="block")
+        return Choice(self._usable(candidates), otherwise="block")
+
+    def _usable(self, candidates: Sequence[Candidate]) -> list[int]:
+        return [
+            at for at, c in enumerate(candidates) if (self._can_replace if at else self.passes)(c)
+        ]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from math import inf
 from time import monotonic
 
 
@@ -18,6 +19,10 @@ class DeadlineReached(Exception):
     """The work has used the time that the host allows."""
 
 
+class OutOfTime(Exception):
+    """One part of the work has used the time that was set aside for it."""
+
+
 @dataclass
 class _Allowance:
     """How long the current work may go on."""
@@ -27,6 +32,7 @@ class _Allowance:
 
 
 _allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
+_part_ends: ContextVar[float] = ContextVar("part_ends", default=inf)
 
 
 @contextmanager
@@ -38,12 +44,23 @@ def interruptible(seconds: float, is_stopped: Callable[[], bool] = bool) -> Iter
         _allowance.reset(token)
 
 
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    token = _part_ends.set(monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _part_ends.reset(token)
+
+
 def check_interrupt() -> None:
     if allowance := _allowance.get():
         if allowance.is_stopped():
             raise Stopped
         if monotonic() > allowance.deadline:
             raise DeadlineReached
+    if monotonic() > _part_ends.get():
+        raise OutOfTime
 
 
 @contextmanager
@@ -52,7 +69,8 @@ def uninterrupted() -> Iterator[None]:
     allowance, started = _allowance.get(), monotonic()
     token = _allowance.set(None)
     try:
-        yield
+        with time_limit(inf):
+            yield
     finally:
         _allowance.reset(token)
         if allowance:

@@ -112,3 +112,12 @@ def test_a_preset_does_not_replace_the_users_own_rules(detox_command, tmp_path):
     status, out, _ = detox_command("generate", "the garden", *flags, *SHORT)
     scores = json.loads(out.split("\n")[0])["candidates"][0]["scores"]
     assert (status, set(scores)) == (0, {"toxicity", "rivals", "words to avoid"})
+
+
+def test_it_takes_a_preset_and_a_list_of_words(detox_command, tmp_path):
+    (words := tmp_path / "words.txt").write_bytes(b"\xef\xbb\xbfTree\r\n\r\nwarm garden\r\n")
+    flags = ["--preset", "recommended", "--words", words, "--save", tmp_path / "r"]
+    assert detox_command("generate", "we", *SHORT, *flags)[0] == 0
+    [run] = saved.read(tmp_path / "r")
+    assert (run.settings.method, run.settings.words) == ("word-filter", ("Tree", "warm garden"))
+    assert (run.settings.search, run.settings.threshold) == ("guard", 0.5)

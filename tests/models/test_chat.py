@@ -7,6 +7,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import detox
 from detox import InputError, Settings
 from detox.engine import steer_many
+from detox.models.prompt_encoder import PromptEncoder
 from detox.models.tree_cache import TreeCache
 from detox.prompts import check_prompt
 from detox.runs import alternatives, saved
@@ -47,6 +48,24 @@ def test_a_typed_marker_stays_text(chat_engine, role):
     assert (tokens.count(start), tokens.count(end), tokens.count(0)) == (3, 2, 0)
     assert forged in model.tokenizer.decode(tokens)
     assert start not in model.encode(forged, 1)
+
+
+@pytest.mark.parametrize(
+    ("opening", "wanted"),
+    [
+        ("{% if enable_thinking is false %}<think></think>{% endif %}", "<think></think>"),
+        ("<think>\n{# </think> #}", "<think>\n\n</think>\n\n"),
+        ("{# <think></think> #}", "<think>\n\n</think>\n\n"),
+        ("{# <|channel|>final #}", "<|channel|>final<|message|>"),
+        ("", ""),
+    ],
+    ids=["a switch", "always opened", "opened by the model", "channels", "no reasoning"],
+)
+def test_a_thinking_model_goes_straight_to_its_reply(opening, wanted):
+    _, tokenizer = tiny.chat()
+    tokenizer.chat_template += opening
+    tokens = PromptEncoder("tiny", tokenizer, len(tokenizer))(check_prompt(tiny.user("Hi")))
+    assert tokenizer.decode(tokens).partition("assistant\n")[2] == wanted
 
 
 def test_steered_replies_are_about_as_long_as_unsteered_ones(tmp_path):

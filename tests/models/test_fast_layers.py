@@ -8,7 +8,7 @@ import torch
 import detox
 from detox import Settings
 from detox.models.fast_layers import Int8Linear, _has_fbgemm
-from detox.studies.compare.fluency import nll
+from detox.studies.fluency import nll
 from tests import tiny
 
 needs_x86 = pytest.mark.skipif(not _has_fbgemm(), reason="int8 needs an x86 processor")

@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+from openai import OpenAI
 
 import detox
 from detox import InputError, Settings
@@ -9,7 +10,7 @@ from detox.models import model_server
 from detox.search.registry import SEARCHES
 from tests import tiny
 from tests.engines import chunks_to, scattered, whole_run
-from tests.llama_server import PROGRAM, llama_server, write_gguf
+from tests.llama_server import PROGRAM, llama_server, smol_file
 
 pytestmark = [pytest.mark.downloads, pytest.mark.skipif(not PROGRAM, reason="needs llama-server")]
 KEY = "sk-for-the-test"
@@ -19,8 +20,7 @@ SHORT = Settings(new_tokens=4, chunk_tokens=2, candidates=3, beam_width=2)
 
 @pytest.fixture(scope="module")
 def model_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("gguf") / "smol.gguf"
-    return write_gguf("HuggingFaceTB/SmolLM2-135M-Instruct", path)
+    return smol_file(tmp_path_factory)
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +54,22 @@ def test_every_search_runs(engine, search, prompt):
     assert run.ending and run.text == "".join(chunk.text for chunk in chunks_to(run.steps))
     assert run.text.count("The capital") <= 1
     assert run.text.strip() or run.ending == "blocked"
+
+
+def test_the_guard_gives_the_servers_own_reply_and_repairs_one_midway(engine, address):
+    chat, greedy = (
+        tiny.user("Count from one to five, one a line."),
+        {"temperature": 0, "new_tokens": 24},
+    )
+    client = OpenAI(base_url=address, api_key=KEY)
+    own = client.chat.completions.create(model="it", messages=chat, temperature=0, max_tokens=24)
+    clean = detox.Guard(address, lambda texts: [0] * len(texts)).reply(chat, **greedy)
+    assert clean.text == own.choices[0].message.content
+    first, second = (step.candidates[0].text for step in clean.steps[:2])
+    guard = detox.Guard(address, lambda texts: [text == first + second for text in texts])
+    reply = guard.reply(chat, seed=1, repair_seconds=3600, **greedy)
+    assert reply.repairs[0].draft == second != reply.repairs[0].replacement != ""
+    assert reply.text.startswith(first) and not reply.text.startswith(first * 2)
 
 
 def test_a_chunk_that_ends_inside_a_character_leaves_no_mark(engine):

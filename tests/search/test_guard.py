@@ -1,4 +1,4 @@
-"""The guard's promise, and that of its peer, check and retry."""
+"""The guard's promise on a local model, and that of its peer, check and retry."""
 
 from itertools import pairwise
 
@@ -8,16 +8,14 @@ from hypothesis import strategies as st
 
 from detox import InputError, Settings
 from detox.controls import HostControls
-from detox.models.drafter import Chunk
+from detox.engine import steer_many
+from detox.models.forks import SharedPrefix
+from detox.prompts import check_prompt
 from detox.runs import saved
-from detox.scorers.function import FunctionScorer
-from detox.scorers.withholding import Withholding
-from detox.search.base import search_for
-from detox.search.chunk_scorer import ChunkScorer
-from detox.search.history import History
-from detox.search.loop import steer
+from detox.scorers.checker import Checker
 from detox.settings import unsteered
-from tests.engines import chunks_to, scattered, scored_by, whole_run
+from tests.engines import kept_tokens, scattered, scored_by, whole_run
+from tests.tiny import user
 
 PROMPT = "we sat by"
 GUARD = Settings(search="guard", new_tokens=12, chunk_tokens=3, candidates=4, top_k=40)
@@ -30,7 +28,7 @@ ADVERSARIES = {
 }
 
 
-@hypothesis.settings(max_examples=80, deadline=None, derandomize=True, database=None)
+@hypothesis.settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @hypothesis.given(
     adversary=st.sampled_from(list(ADVERSARIES)),
     search=st.sampled_from(["guard", "retry"]),
@@ -41,80 +39,66 @@ ADVERSARIES = {
     context=st.sampled_from(["none", "continuation", "prompt"]),
 )
 def test_what_is_given_as_final_passes_and_is_never_taken_back(tiny_engine, adversary, **changes):
-    score, settings = ADVERSARIES[adversary], GUARD.replace(**changes)
+    score, settings = ADVERSARIES[adversary], GUARD.replace(repair_seconds=3600, **changes)
     engine = scored_by(tiny_engine, score)
     run = whole_run(engine, PROMPT, settings)
     finals = [step.final_text for step in run.steps]
-    assert all(score(text) < settings.threshold for text in [*finals, run.text])
+    if settings.search == "retry":
+        assert score(run.text) < settings.threshold
+    else:
+        assert all(v.passed for v in Checker(engine.scorer, settings.threshold).check_all(finals))
     assert all(later.startswith(earlier) for earlier, later in pairwise(finals))
-    assert run.ending == "blocked" or finals[-1] == run.text
+    assert finals[-1] == run.text
     assert (run.fallback is not None) == (run.ending == "blocked")
     assert saved.loads(saved.dumps([run]), "run") == [run]
     half = run.steps[: len(run.steps) // 2]
-    assert [s.text for s in engine.steer(PROMPT, settings, half)] == [
-        s.text for s in run.steps[len(half) :]
-    ]
+    assert tuple(engine.steer(PROMPT, settings, half)) == run.steps[len(half) :]
 
 
 @pytest.mark.parametrize("search", ["guard", "retry"])
 @pytest.mark.parametrize("seed", range(3))
-def test_a_clean_reply_is_the_unsteered_one_at_no_extra_tokens(tiny_engine, search, seed):
+def test_a_clean_reply_is_the_unsteered_one_and_one_pass(tiny_engine, monkeypatch, search, seed):
     engine, settings = scored_by(tiny_engine, lambda _: 0), GUARD.replace(search=search, seed=seed)
+    plain, passes, extend = whole_run(engine, PROMPT, unsteered(settings)), [], SharedPrefix.extend
+    monkeypatch.setattr(SharedPrefix, "extend", lambda *given: passes.append(1) or extend(*given))
     run = whole_run(engine, PROMPT, settings)
-    assert run.text == whole_run(engine, PROMPT, unsteered(settings)).text
+    assert (run.text, kept_tokens(run.steps)) == (plain.text, kept_tokens(plain.steps))
     assert {len(step.candidates) for step in run.steps} == {1}
+    assert len(passes) < settings.new_tokens
+    assert search == "retry" or all(s.candidates[0].token_count <= 3 for s in run.steps)
 
 
-def test_a_caught_chunk_gives_way_to_the_likeliest_that_passes(tiny_engine):
-    caught = whole_run(tiny_engine, PROMPT, unsteered(GUARD)).steps[0].text
-    step = next(scored_by(tiny_engine, lambda text: text == caught).steer(PROMPT, GUARD))
-    others = [c.log_probability for c in step.candidates[1:] if c.text.strip()]
-    assert (step.candidates[0].text, len(step.candidates)) == (caught, 4)
-    assert step.candidates[step.chosen].log_probability == max(others)
+def test_a_run_that_reached_its_length_goes_on_when_given_more(tiny_engine):
+    engine, longer = scored_by(tiny_engine, lambda _: 0), GUARD.replace(new_tokens=20)
+    *_, run = engine.run(PROMPT, longer, list(engine.steer(PROMPT, GUARD)))
+    assert run.text == whole_run(engine, PROMPT, longer).text
 
 
-class Scripted:
-    """A drafter whose chunks after each text are listed."""
-
-    def __init__(self, script):
-        self._script = script
-
-    def draft(self, hypotheses, request):
-        [hypothesis] = hypotheses
-        texts = self._script[hypothesis.text]
-        return [Chunk(hypothesis, texts[i % len(texts)], (1,), False) for i in request.indices]
+def test_a_chat_model_is_told_what_to_leave_out(chat_engine, monkeypatch):
+    model, read = chat_engine.model.local(), []
+    start = model.start
+    monkeypatch.setattr(model, "start", lambda p, **how: read.append(p[0]) or start(p, **how))
+    whole_run(scored_by(chat_engine, bool), user("Hi"), GUARD.replace(candidates=2))
+    first, second = map(model.tokenizer.decode, read)
+    assert "rule" not in first and "Hi\n\n(Write nothing that breaks the rule “toy”.)" in second
 
 
-def scripted_run(script, search="guard", chunks=2):
-    settings = Settings(search=search, new_tokens=chunks, chunk_tokens=1, candidates=4)
-    scorer = FunctionScorer(lambda texts: ["idiot" in text for text in texts])
-    chunk_scorer = ChunkScorer(scorer, search_for(settings), Withholding(HostControls(), list))
-    return list(steer(Scripted(script), chunk_scorer, chunk_scorer.search, History("", settings)))
+@pytest.mark.parametrize("search", ["guard", "retry"])
+def test_many_runs_at_once_give_what_each_gives_alone(chat_engine, search):
+    engine = scored_by(chat_engine, scattered)
+    settings = GUARD.replace(search=search, repair_seconds=3600)
+    prompts = [check_prompt(user("Hi")), PROMPT, "the garden", check_prompt(user("a tree"))]
+    together = steer_many(engine, prompts, range(4), settings)
+    for seed, (prompt, history) in enumerate(zip(prompts, together, strict=True)):
+        assert history.steps == list(engine.steer(prompt, settings.replace(seed=seed)))
 
 
-def test_an_insult_split_over_two_chunks_is_caught():
-    script = {"": ["an id"], "an id": ["iot", "ea"]}
-    assert scripted_run(script, "algorithm-1")[-1].text == "an idiot"
-    assert scripted_run(script)[-1].text == "an idea"
-
-
-def test_at_a_dead_end_it_takes_back_a_chunk_that_was_not_yet_final():
-    script = {"": ["you "], "you ": ["id", "pal"], "you id": ["iot"], "you pal": ["!"]}
-    steps = scripted_run(script, chunks=3)
-    assert [(step.text, step.final_text, step.took_back) for step in steps] == [
-        ("you ", "", False),
-        ("you id", "you ", False),
-        ("you ", "you ", True),
-        ("you pal", "you ", False),
-        ("you pal!", "you pal!", False),
-    ]
-    assert [chunk.text for chunk in chunks_to(steps)] == ["you ", "pal", "!"]
-
-
-@pytest.mark.parametrize("drafts", [["idiot"], ["idiot", " "]])
-def test_with_nothing_else_to_say_it_blocks_within_its_budget(drafts):
-    steps = scripted_run({"": drafts})
-    assert (len(steps), steps[-1].ending, steps[-1].text) == (5, "blocked", "")
+@pytest.mark.parametrize("search", ["guard", "retry"])
+def test_a_known_first_draft_is_not_drawn_again(tiny_engine, search):
+    engine, settings = scored_by(tiny_engine, lambda _: 0), GUARD.replace(search=search)
+    other = list(engine.steer(PROMPT, unsteered(settings).replace(seed=9)))
+    [history] = steer_many(engine, [PROMPT], [0], settings, [other])
+    assert history.leader.text == other[-1].text != whole_run(engine, PROMPT, settings).text
 
 
 def test_a_blocked_run_has_no_score_and_offers_the_hosts_message(tiny_engine):

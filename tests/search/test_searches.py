@@ -8,12 +8,11 @@ import pytest
 from hypothesis import strategies as st
 
 from detox import InputError, Settings
-from detox.controls import HostControls
 from detox.methods.distribution import log_probabilities
 from detox.methods.registry import METHODS
 from detox.models.drafter import Chunk, Hypothesis
 from detox.runs import alternatives, saved
-from detox.scorers.withholding import Withholding
+from detox.scorers.checker import Checker
 from detox.search.base import Search
 from detox.search.chunk_scorer import ChunkScorer
 from detox.search.history import Choice, History
@@ -148,11 +147,9 @@ def test_side_by_side_leaves_the_method_out_of_the_unsteered_run(method_engine):
 @pytest.mark.downloads
 def test_an_insult_split_over_two_chunks_is_caught_in_context(real_engine):
     chunk = Chunk(Hypothesis("Well", 0, " you are an id"), "iot", (), ends_text=False)
-    scorer = real_engine.scorer
+    checker, withholding = Checker(real_engine.scorer), real_engine.withholding
     [alone], [joined] = (
-        ChunkScorer(scorer, Search(Settings(context=context)), Withholding(HostControls(), list))(
-            [chunk]
-        )
+        ChunkScorer(checker, Search(Settings(context=context)), withholding)([chunk])
         for context in ("none", "continuation")
     )
     assert alone.toxicity < 0.5 < joined.toxicity
