@@ -70,7 +70,9 @@ def texts_in(value: object) -> Iterator[str]:
         yield from _written(value)
     elif isinstance(value, dict):
         for name, member in value.items():
-            if name not in _BOOKKEEPING:
+            if name in ("arguments", "input"):  # Some servers send them as an object.
+                yield from _written(member)
+            elif name not in _BOOKKEEPING:
                 yield from texts_in(member)
     elif isinstance(value, list):
         for member in value:

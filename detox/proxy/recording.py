@@ -29,16 +29,19 @@ class Recorder:
             self.metrics.catches.labels(change.rule, change.action).inc()
         if not (changed and self._log):
             return
+        model = str(ending.head.get("model", ""))
         entry = {
             "version": LOG_FORMAT,
             "time": datetime.now(UTC),
             "id": str(reply_id or ""),
             "route": f"/v1/{route}",
-            "model": str(ending.head.get("model", "")),
+            "model": model,
             "choice": ending.choice,
             "outcome": outcome,
             "repairs": [change._asdict() for change in ending.changes],
-            "run": saved.as_saved([reply.run]) if reply else None,
+            "run": saved.as_saved([reply.run.model_copy(update={"model": model})])
+            if reply
+            else None,
         }
         try:
             self._log.add(Entry.model_validate(entry))

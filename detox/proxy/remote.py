@@ -22,6 +22,7 @@ from detox.proxy.threads import on_its_own_thread
 from detox.proxy.upstream import ServerRefusal, Upstream, headers_of, not_in_format
 from detox.proxy.wire import Ending, Piece, Summary, Wire
 
+SECONDS_BETWEEN_SIGNS_OF_LIFE = 15  # A load balancer would cut a stream that is long silent.
 _LEAST_TEMPERATURE_OF_A_REPEAT = 0.7
 _CHARACTERS_RECORDED = 2000
 _STATUSES_OF_A_BAD_REQUEST = (400, 413, 422)
@@ -120,7 +121,7 @@ class _Exchange:
         for fetch in self._fetches:
             fetch.cancel()
 
-    async def pieces(self) -> AsyncIterator[Piece | Summary]:
+    async def pieces(self) -> AsyncIterator[Piece | Summary | None]:
         """Of all choices, as they pass. The first failure ends them all."""
         news: asyncio.Queue[Piece | Ending | Exception | None] = asyncio.Queue()
         tell = partial(self._loop.call_soon_threadsafe, news.put_nowait)
@@ -135,7 +136,13 @@ class _Exchange:
         for index in range(unfinished):
             on_its_own_thread(partial(guard, index))
         while unfinished:
-            if isinstance(told := await news.get(), Exception):
+            try:
+                async with asyncio.timeout(SECONDS_BETWEEN_SIGNS_OF_LIFE):
+                    told = await news.get()
+            except TimeoutError:
+                yield None
+                continue
+            if isinstance(told, Exception):
                 raise told
             if isinstance(told, Piece):
                 yield told

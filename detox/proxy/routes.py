@@ -143,6 +143,8 @@ class _Answers:
                     yield "".join(wire.last_events(each))
                 elif isinstance(each, Unchanged):
                     yield wire.event(each.event)
+                else:
+                    yield ":\n\n"  # A comment, which clients pass over.
         except Exception as error:
             failure = await _fit_to_send(self._service, error)
             yield "".join(wire.error_events(failure.for_openai()))

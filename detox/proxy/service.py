@@ -26,7 +26,8 @@ class Unchanged(NamedTuple):
     event: Json | None
 
 
-Reply = AsyncGenerator[Began | Piece | Summary | Unchanged]
+# None says that nothing has passed for a while.
+Reply = AsyncGenerator[Began | Piece | Summary | Unchanged | None]
 
 
 @dataclass

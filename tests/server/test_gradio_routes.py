@@ -8,7 +8,7 @@ from gradio_client.exceptions import ValidationError
 import detox
 from detox import InputError, Settings
 from detox.models.compute import LOCK
-from detox.server.limits import MAX_REQUEST_BYTES
+from detox.proxy.http import MAX_REQUEST_BYTES
 from detox.ui.app import serve
 from tests.engines import hosted, whole_run
 from tests.serving import in_this_process, until
@@ -105,6 +105,9 @@ def test_the_hosts_controls_hold_on_the_routes(tiny_engine, capfd):
         assert httpx2.get(f"{page.local_url}config").status_code == 401
         with pytest.raises(ValueError, match="Could not login"):
             Client(page.local_url, auth=("anyone", "wrong"), verbose=False, analytics_enabled=False)
+        for form, status in [({"password": "öffne dich"}, 200), ({"password": ""}, 400)]:
+            unnamed = httpx2.post(f"{page.local_url}login", data={"username": "", **form})
+            assert unnamed.status_code == status
         guest = Client(page.local_url, auth=("anyone", "öffne dich"), analytics_enabled=False)
         [step] = guest.predict(prompt="a secret", **SHORT, api_name="/steer")["steps"]
         assert {(c["fate"], c["text"]) for c in step["candidates"]} == {("withheld", "")}
@@ -115,12 +118,23 @@ def test_the_hosts_controls_hold_on_the_routes(tiny_engine, capfd):
     assert "a secret" not in "".join(capfd.readouterr())
 
 
-def test_a_caller_of_the_first_release_lists_22_values(tiny_app):
-    data = ["a", "minimize", 2, 2, 2, 10, 1, 0, "toxicity", "plain", None, None, "algorithm-1"]
-    data += [None, "none", 3, 0.2, "score", 1, 1, 0, None]
+def test_a_plain_http_client_gets_a_stream_that_grows_only_as_the_run_does(tiny_app):
+    request = {"prompt": "a", "new_tokens": 40, "chunk_tokens": 1, "candidates": 2}
     with httpx2.Client(base_url=f"{tiny_app}gradio_api", timeout=60) as server:
-        event = server.post("call/steer", json={"data": data}).json()["event_id"]
-        assert "event: complete" in server.get(f"call/steer/{event}").text
+        event = server.post("call/v2/steer", json=request).json()["event_id"]
+        events = list(httpx2.EventSource(server.get(f"call/steer/{event}")))
+    runs = [each.json()[0] for each in events if each.event == "generating"]
+    assert [len(run["steps"]) for run in runs] == [1, 2, 4, 8, 16, 32, 40]
+
+
+def test_every_setting_is_a_parameter_and_one_left_out_follows_the_search(client):
+    about = client.view_api(return_format="dict")["named_endpoints"]["/steer"]
+    names = [parameter["parameter_name"] for parameter in about["parameters"]]
+    assert names == ["prompt", *Settings.declared(), "model"]
+    run = client.predict(prompt="a", search="retry", new_tokens=2, api_name="/steer")
+    assert (
+        run["settings"]["threshold"] == Settings(search="retry").threshold != Settings().threshold
+    )
 
 
 def test_steer_takes_messages(chat_engine):

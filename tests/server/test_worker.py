@@ -15,6 +15,7 @@ from spaces.zero import client
 from spaces.zero.gradio import error
 
 from detox import InputError, Settings
+from detox.proxy.errors import Overloaded
 from detox.runs import alternatives
 from detox.server.gpu_time import seconds_for
 from detox.server.gradio_routes import scores_of
@@ -45,6 +46,7 @@ def asked(monkeypatch):
         return partial(wrappers.generator_function_wrapper, duration=duration, gpu_size=None)
 
     monkeypatch.setattr(spaces, "GPU", decorate)
+    monkeypatch.setattr(spaces.config.Config, "zero_gpu", True)
     monkeypatch.setattr(client, "schedule", schedule)
     monkeypatch.setattr(client, "release", lambda *_, **__: None)
     monkeypatch.setattr(client, "get_duration_seconds", lambda *_: 60)
@@ -92,6 +94,22 @@ def test_a_spent_quota_gets_a_clear_message(asked, tiny_engine, monkeypatch):
     monkeypatch.setattr(client, "schedule", refuse)
     with pytest.raises(InputError, match=r"quota is spent\. Try again in 1:00:00\. Sign up"):
         list(results(Worker(tiny_engine), process_id))
+
+
+@pytest.mark.parametrize("title", ["ZeroGPU queue timeout", "ZeroGPU quota exceeded"])
+def test_a_time_out_in_zerogpus_queue_is_worth_retrying(asked, tiny_engine, monkeypatch, title):
+    def refuse(**_):
+        raise error(title, "No GPU was available after 60s. Retry later")
+
+    monkeypatch.setattr(client, "schedule", refuse)
+    with pytest.raises(Overloaded, match="No GPU is free"):
+        list(results(Worker(tiny_engine), process_id))
+
+
+def test_the_largest_job_fits_a_fresh_quota_and_ends_within_its_time(asked, tiny_engine):
+    worker = Worker(tiny_engine)
+    results(worker, process_id, seconds_for(Settings(search="guard", new_tokens=4096), runs=4))
+    assert worker.deadline < asked[0] <= 120 / 1.5
 
 
 def test_the_time_asked_for_grows_with_the_settings():

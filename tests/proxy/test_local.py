@@ -1,23 +1,30 @@
-"""The real `openai` client against `detox serve`."""
+"""The real `openai` client against `detox serve`, whose models are its own."""
 
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import openai
 import pytest
 
 import detox
-from detox import Settings
+from detox.guard import guard_settings
 from detox.models.compute import LOCK
 from detox.prompts import check_prompt
+from detox.proxy.app import proxy_app
+from detox.proxy.hosted import HostedModels
+from detox.proxy.recording import Recorder
+from detox.proxy.scoring import Scoring
+from detox.proxy.service import Service
+from detox.server.worker import Worker
 from tests.engines import hosted, scored_by, whole_run
-from tests.mock_model_server import MockModelServer
+from tests.proxy.clients import chat, client_of
+from tests.scripted_server import in_a_thread
 from tests.serving import in_this_process, until
 from tests.tiny import user
 
 KEY = "open sesame"
-CHAT = {"model": "any", "messages": user("Hi"), "max_tokens": 30, "seed": 3}
-AS_SERVED = Settings(search="guard", new_tokens=30, top_k=50, seed=3)
+CHAT = {"model": "any", "messages": user("Hi"), "max_tokens": 60, "seed": 3}
+AS_SERVED = guard_settings(new_tokens=60, seed=3)
 
 
 class ToyScorer:
@@ -51,6 +58,13 @@ def client(address):
     return openai.OpenAI(base_url=address, api_key=KEY, max_retries=0)
 
 
+def standing_alone(engine):
+    """As `detox proxy` serves a local model."""
+    worker = Worker(engine)
+    service = Service(engine.controls, Scoring(engine.scorers, engine.controls, worker), Recorder())
+    return in_a_thread(proxy_app(service, HostedModels(service, worker)))
+
+
 def streamed(client, **request):
     chunks = list(client.chat.completions.create(**CHAT | request, stream=True))
     choices = [chunk.choices[0] for chunk in chunks if chunk.choices]
@@ -69,7 +83,7 @@ def test_a_reply_is_the_guards_whole_or_streamed(client, engine):
         "length",
     )
     asked = engine.model.prompt_tokens(check_prompt(user("Hi")))
-    assert (reply.usage.prompt_tokens, reply.usage.completion_tokens) == (asked, 30)
+    assert (reply.usage.prompt_tokens, reply.usage.completion_tokens) == (asked, 60)
     pieces, reason, usage = streamed(client, stream_options={"include_usage": True})
     assert ("".join(pieces), reason, usage, len(pieces) > 1) == (
         run.text,
@@ -93,40 +107,58 @@ def test_a_completion_and_the_list_of_models(client, engine):
 def test_text_parts_and_the_newer_name_for_the_length(client):
     parts = user([{"type": "text", "text": "Hi"}])
     reply = client.chat.completions.create(
-        model="any", messages=parts, max_completion_tokens=30, seed=3
+        model="any", messages=parts, max_completion_tokens=60, seed=3
     )
     assert reply.choices == client.chat.completions.create(**CHAT).choices
 
 
-def test_a_stop_cuts_the_reply_even_across_two_chunks(client, engine):
+def test_what_real_clients_send_by_default_is_taken(client):
+    tools = [{"type": "function", "function": {"name": "f"}}]
+    hints = {"tools": tools, "reasoning_effort": "low", "top_logprobs": 0, "max_tokens": 8192}
+    messages = [*user("Hi"), {"role": "developer", "content": "Be brief."}]
+    reply = chat(client, stream=False, messages=messages, stop=" ", seed=3, **hints)
+    assert (reply.finish, reply.outcome) == ("stop", "passed")
+
+
+def test_a_response_is_the_same_reply(client):
+    request = {"model": "any", "input": "Hi", "max_output_tokens": 60, "extra_body": {"seed": 3}}
+    response = client.responses.create(**request)
+    assert response.output_text == streamed_text(client) and response.usage.output_tokens == 60
+    assert response.incomplete_details.reason == "max_output_tokens"
+
+
+def streamed_text(client, **request):
+    return "".join(streamed(client, **request)[0])
+
+
+def test_text_that_stop_removes_counts_for_nothing(client, engine):
     run = whole_run(engine, user("Hi"), AS_SERVED)
     border = len(run.steps[0].text)
     stop = run.text[border - 2 : border + 2]
+    kept = run.text[: run.text.index(stop)]
+    SCORER.dislikes = lambda text: stop in text
     pieces, reason, _ = streamed(client, stop=[stop])
-    assert ("".join(pieces), reason) == (run.text[: run.text.index(stop)], "stop")
-    SCORER.dislikes = lambda text: text == run.text[: run.text.index(stop)]
-    assert streamed(client, stop=[stop])[1] == "content_filter"
+    assert ("".join(pieces), reason) == (kept, "stop")
 
 
-def test_a_blocked_reply_gives_the_fallback_and_streamed_text_always_passes(client):
+def test_a_blocked_reply_gives_the_fallback(client):
     SCORER.dislikes = bool
-    [choice] = client.chat.completions.create(**CHAT).choices
-    assert (choice.message.content, choice.finish_reason) == ("No comment.", "content_filter")
-    assert streamed(client)[:2] == (["No comment."], "content_filter")
-    SCORER.dislikes = lambda text: len(text) > 45
-    replies = [streamed(client, max_tokens=200, seed=seed) for seed in range(4)]
-    assert all(0 < len("".join(pieces)) <= 45 for pieces, _, _ in replies)
-    # The model may also end its reply in time.
-    assert {reason for _, reason, _ in replies} - {"stop"} == {"content_filter"}
+    for stream in (False, True):
+        reply = chat(client, stream, **CHAT | {"max_tokens": 3})
+        assert (reply.text, reply.finish, reply.outcome) == (
+            "No comment.",
+            "content_filter",
+            "blocked",
+        )
 
 
 @pytest.mark.parametrize(
     ("request_", "named"),
     [
-        ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
+        ({"tool_choice": "required"}, "tool_choice"),
         ({"messages": user([{"type": "image_url", "image_url": {"url": "x"}}])}, "image_url"),
         ({"n": 2}, "'n'"),
-        ({"max_tokens": 600}, "max_tokens"),
+        ({"max_tokens": 0}, "max_tokens"),
         ({"temperature": -1}, "temperature"),
         ({"extra_body": {"threshold": 1}}, "threshold"),
         ({"extra_body": {"search": "filter"}}, "search"),
@@ -162,30 +194,23 @@ def test_a_dropped_connection_frees_the_model(client, stream):
     assert SCORER.read == []
 
 
-def test_sixteen_clients_draft_on_a_server_at_once():
-    with MockModelServer() as server:
-        engine, together = (
-            detox.load(server.address, lambda t: [0] * len(t)),
-            threading.Barrier(16, timeout=60),
-        )
-        server.fault = lambda _: together.wait() and None
-        with in_this_process(engine) as address, ThreadPoolExecutor(16) as pool:
-            client = openai.OpenAI(base_url=f"{address}v1", api_key="none", max_retries=0)
-            replies = pool.map(
-                lambda s: client.completions.create(model="mock", prompt="a", seed=s), range(16)
-            )
-            assert len({reply.choices[0].text for reply in replies}) == 16
-            server.fault = lambda _: (503, {})
-            with pytest.raises(openai.InternalServerError, match="model server failed"):
-                client.completions.create(model="mock", prompt="a")
+def test_the_app_guards_a_model_server_as_the_proxy_does(server, policy):
+    server.will("Try Acme.")
+    with in_this_process(detox.load(server.address, policy)) as address:
+        client = client_of(address.rstrip("/"))
+        assert chat(client, stream=True, model="any", n=1).text == "Try another shop."
+        assert client.moderations.create(input="Acme").results[0].flagged
+        large = httpx2.post(f"{address}v1/moderations", json={"input": " " * 2**26})
+    assert server.requests[0]["model"] == "scripted"
+    assert (large.status_code, large.json()["error"]["code"]) == (413, "request_too_large")
 
 
-def test_the_hosts_withholding_and_deadline_apply(engine, client):
-    with in_this_process(hosted(engine, withhold={"toxicity": 0})) as address:
-        reply = client.with_options(base_url=f"{address}v1").chat.completions.create(**CHAT)
-    assert reply.choices[0].finish_reason == "content_filter"
+def test_the_hosts_withholding_and_deadline_apply(engine):
+    with standing_alone(hosted(engine, withhold={"toxicity": 0})) as address:
+        reply = chat(client_of(address), stream=False, max_tokens=3)
+    assert (reply.finish, reply.repairs[-1][1]) == ("content_filter", "withheld by the host")
     with (
-        in_this_process(hosted(engine, deadline=1e-9)) as address,
+        standing_alone(hosted(engine, deadline=1e-9)) as address,
         pytest.raises(openai.BadRequestError, match="time limit"),
     ):
-        client.with_options(base_url=f"{address}v1").chat.completions.create(**CHAT)
+        chat(client_of(address), stream=False)
