@@ -48,7 +48,7 @@ def fold(text: str, keep_case: bool, markup_as: str | None = None) -> Folded:
     pieces = [_fold_character(character, keep_case) for character in text]
     for entity in _ENTITY.finditer(text):
         if len(character := html.unescape(entity[0])) == 1:
-            blanks = [()] * (len(entity[0]) - 1)
+            blanks = [(("", ""),)] * (len(entity[0]) - 1)
             pieces[entity.start() : entity.end()] = [_fold_character(character, keep_case), *blanks]
     if markup_as is not None:
         gap = ((markup_as, ""),) if markup_as else ()

@@ -132,7 +132,8 @@ class _PolicyReader(YamlReader):
             if rules.setdefault(rule.name.casefold(), rule) is not rule:
                 raise self.fault(node, f"two rules have the name {quoted(rule.name)}.")
         for node, rule in zip(listed.value, rules.values(), strict=True):
-            self._check_replacement(node, rule, rules.values())
+            if rule.options["action"] == "mask":
+                rule.options["replacement"] = self._replacement(node, rule, rules.values())
         name = self.text(top["name"], "name", _MAX_NAME) if "name" in top else default_name
         examples = self._examples(top["examples"]) if "examples" in top else ()
         return PolicySpec(name, tuple(rules.values()), examples, self.source)
@@ -237,12 +238,16 @@ class _PolicyReader(YamlReader):
             raise self.fault(node, f"threshold must be above 0 and at most 1, not {quoted(text)}.")
         return threshold
 
-    def _check_replacement(self, node: Node, rule: RuleSpec, rules: Collection[RuleSpec]) -> None:
+    def _replacement(self, node: Node, rule: RuleSpec, rules: Collection[RuleSpec]) -> str:
+        """One that breaks no rule itself. Where the default would, a match is only cut out."""
         replacement = rule.options.get("replacement", DEFAULT_REPLACEMENT)
-        for other in rules if rule.options["action"] == "mask" else ():
+        for other in rules:
             if isinstance(other.source, Matcher) and other.source.spans(replacement):
+                if "replacement" not in rule.options:
+                    return ""
                 problem = f"{quoted(replacement)} breaks the rule {quoted(other.name)}"
-                raise self.fault(node, f"the replacement {problem}. Give another replacement.")
+                raise self.fault(node, f"the replacement {problem}. Give another.")
+        return replacement
 
     def _examples(self, node: Node) -> tuple[Example, ...]:
         return tuple(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
@@ -13,9 +14,24 @@ from detox.errors import InputError, quoted
 
 MAX_BYTES = 2**20
 _LONGEST_TEXT = 1000
+_DEEPEST = 10
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _SEPARATOR = re.compile(rf"\n|(?!{_THOUSANDS.pattern}),")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class _ShallowLoader(yaml.BaseLoader):
+    """Gives up at once: PyYAML would take seconds to reach Python's own limit."""
+
+    _depth = 0
+
+    def compose_node(self, parent: Node | None, index: Any) -> Node | None:
+        if self._depth > _DEEPEST:
+            raise RecursionError
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
 
 
 def read_text(path: Path, title: str, field: str | None = None) -> str:
@@ -42,7 +58,7 @@ class YamlReader:
     def __init__(self, source: str, title: str, field: str | None = None) -> None:
         self.source, self._title, self._field = source, title, field
         try:
-            root = yaml.compose(source, yaml.BaseLoader)
+            root = yaml.compose(source, _ShallowLoader)
         except RecursionError:
             raise self.fault(None, "its lists or brackets are nested too deeply.") from None
         except yaml.YAMLError as error:

@@ -35,6 +35,7 @@ def found(matcher, text):
         ("Coca-Cola", "Coca\u2011Cola", "Coca\u2011Cola"),
         ("Coca-Cola", "coca\u00a0cola", "coca\u00a0cola"),
         ("McDonald's", "McDonald’s", "McDonald’s"),
+        ("café", "a caf&eacute; here", "caf&eacute;"),
         ("AT&T", "AT&amp;T", "AT&amp;T"),
         ("refund", "We give refunds.", "refunds"),
         ("tax", "taxes", "taxes"),

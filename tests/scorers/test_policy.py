@@ -116,6 +116,11 @@ def test_a_policy_of_version_1_opens_whole(tmp_path):
     assert policy.rules[2].source.spans("Acme or Globex") == [(0, 4), (8, 14)]
 
 
+def test_a_mask_never_writes_a_banned_word():
+    [rule] = read_visitors_policy("version: 1\nrules: [{name: a, words: removed}]").rules
+    assert rule.options["replacement"] == ""
+
+
 def test_a_policy_of_version_2_gives_each_rule_its_options():
     spec = read_policy(Path(__file__).parents[1] / "formats/policy-2.yaml")
     rules = Checker(spec.policy("desk", lambda _: FunctionScorer(len))).rules
