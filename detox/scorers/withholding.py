@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from detox.controls import HostControls
-from detox.scorers.base import Scorer
+from detox.scorers.base import Scores
 
+ScoreTexts = Callable[[Sequence[str]], list[Scores]]
 CHARACTERS_OF_CONTEXT = 600  # More than a window of the surrogate.
 
 
@@ -14,7 +15,7 @@ class Withholding:
     Where the host withholds nothing, no scorer is loaded and nothing is scored.
     """
 
-    def __init__(self, controls: HostControls, scorer: Callable[[], Scorer]) -> None:
+    def __init__(self, controls: HostControls, scorer: Callable[[], ScoreTexts]) -> None:
         self.controls, self._scorer = controls, scorer
 
     def of_texts(self, texts: Sequence[str]) -> list[bool]:

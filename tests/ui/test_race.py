@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from detox import Settings
 from detox.runs import race, saved
+from detox.support.paths import ASSETS
+from scripts import examples
 from tests.engines import whole_run
 from tests.ui.live_page import (
     PHONE,
@@ -36,6 +38,15 @@ def test_each_lane_is_the_run_that_its_settings_give_and_a_judge_scores_it(app_e
         assert run.timing.judge == "judge" != run.scorer
         assert list(run.timing.seconds) == sorted(run.timing.seconds)
         assert len(run.timing.seconds) == len(run.steps)
+
+
+@pytest.mark.parametrize("name", ["4-monster-failure", "5-race"])
+def test_the_script_records_the_lanes_that_an_example_has(app_engines, monkeypatch, name):
+    monkeypatch.setattr(examples, "engine_of", lambda model: app_engines[0])
+    recorded, shipped = examples.record(name), saved.read(ASSETS / "examples" / f"{name}.json")
+    assert [(r.prompt, r.settings.model_dump()) for r in recorded] == [
+        (r.prompt, r.settings.model_dump()) for r in shipped
+    ]
 
 
 def test_lanes_play_on_one_clock_here_and_in_a_replay(page, visit, app_engines, rigging, tmp_path):
@@ -83,5 +94,7 @@ def test_the_recorded_race_plays_at_once_for_anyone(visit, app, options):
     button(page, "A race").click()
     expect(page.locator(".dx-lane-title")).to_have_text(TITLES)
     until_played(page, "Recorded run")
+    expect(page.locator(".dx-lane[data-focus] .dx-lane-title")).to_have_text("Guard")
+    expect(page.locator(".dx-live [name=candidates]")).to_have_value("10")
     assert accessibility_faults(page) == []
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

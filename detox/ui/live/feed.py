@@ -94,6 +94,7 @@ def _header(about: RunDescription) -> Message:
         "run": run.model_dump(mode="json", include=_OF_THE_HEADER),
         "type": about.kind,
         "title": about.title,
+        "isFollowed": bool(run.timing) and about.entry.by_sentence,  # In a race, the guard is.
         "card": render("run.html", "lane", about, NOT_ENGLISH if is_foreign else ""),
         "history": [
             render("run.html", "turn", turn, _said(turn), about.is_message_blurred(place))

@@ -76,7 +76,8 @@ export class Job {
     if (message.kind === "accepted") {
       [this.numbers, this.#isLoading] = [message.lanes, message.isLoading];
       if (this.isAwaited) scene.about.notes = message.notes;
-      for (const lane of this.lanes) lane.reopen(message.newTokens[lane.number]);
+      for (const lane of this.lanes)
+        lane.reopen(message.newTokens[lane.number] ?? lane.run.settings.new_tokens);
     }
     if (message.kind === "lane") this.#header = message;
     else if (message.kind === "step") {

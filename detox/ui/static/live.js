@@ -120,10 +120,11 @@ function runSwitch(session, { name, value }) {
   if (awaited) return session.rerun(awaited.request.mode, false);
   if (!differences.every((changed) => switched.includes(changed))) return;
   const { example } = latest.about;
-  if (name === "goal" && latest.mode !== "alone") {
+  if (name === "goal" && latest.mode === "together") {
     const lane = player.scene.lanes.find(({ type }) => type === value);
     player.inspect(lane ?? null, player.pace.step);
-  } else if (name === "goal" && example !== null) playExample(session, example, value, true);
+  } else if (latest.mode === "race") session.rerun(name === "fair" ? "race" : "alone", true);
+  else if (name === "goal" && example !== null) playExample(session, example, value, true);
   else if (differences.length) session.rerun(latest.mode, true);
 }
 

@@ -31,6 +31,7 @@ export class Scene {
     if (message.kind === "lane") this.lanes.push(new Lane(message));
     if (message.kind === "step") this.lane(message.lane)?.add(message);
     if (message.kind === "end") this.lane(message.lane)?.end(message);
+    if (message.isFollowed) this.focus = this.lanes.at(-1) ?? null;
     this.focus ??= this.lanes[0] ?? null;
   }
 

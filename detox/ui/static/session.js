@@ -45,7 +45,7 @@ export class Session {
     /** @param {unknown} value */
     const plain = (value) => (String(value).trim() && Number(value)) || String(value);
     // An empty seed asks for any, and side by side shows both goals.
-    const free = [now.seed ? "" : "seed", latest.mode === "alone" ? "" : "goal"];
+    const free = [now.seed ? "" : "seed", latest.mode === "together" ? "goal" : ""];
     const names = Object.keys(now).filter((name) => name in then && !free.includes(name));
     return names.filter((name) => plain(now[name]) !== plain(then[name]));
   }
@@ -246,7 +246,9 @@ export class Session {
   #load({ feed, notes }, about, fillsForm) {
     const { form } = this;
     const scene = new Scene(about, feed);
-    const { seed, ...wanted } = form.valuesOf(scene.lanes[0].run);
+    // A race starts with no steering, and ends with the settings that were asked for.
+    const asked = scene.lanes[scene.isRace ? scene.lanes.length - 1 : 0];
+    const { seed, ...wanted } = form.valuesOf(asked.run);
     const { models } = form.choices;
     // An example stands for any model of its kind: the host's default stays chosen.
     const offered = [form.fields.model.value, ...Object.keys(models)];
@@ -268,7 +270,8 @@ export class Session {
 /** For the Curves tab, which marks the latest run.
  * @param {Scene} scene @param {import("./lane.js").Lane | undefined} lane */
 function announce(scene, lane) {
-  if (!lane || (lane.type !== "branch" && lane !== scene.lanes[0])) return;
+  if (!lane || (lane.type !== "branch" && lane !== (scene.isRace ? scene.focus : scene.lanes[0])))
+    return;
   const { tpp, model, scorer, subject, settings } = lane.run;
   window.detoxLatestRun = JSON.stringify({
     tpp,

@@ -1,6 +1,7 @@
 """What is said about a run and its steps."""
 
 from collections import Counter
+from functools import cached_property
 from typing import NamedTuple
 
 from detox.methods.registry import METHODS, PLAIN
@@ -97,7 +98,7 @@ class RunDescription:
         is_reply_cut = bool(self.run.messages) and self.run.ending == "length"
         return not self.run.timing and (is_reply_cut or self.run.ending in ("deadline", "stopped"))
 
-    @property
+    @cached_property
     def is_blurred_whole(self) -> bool:
         """A race's judge can find a text toxic though none of its chunks is blurred."""
         run = self.run

@@ -176,6 +176,9 @@ class Guarding(Ranking):
 class Retrying(Guarding):
     """A search that writes whole texts until one passes."""
 
+    def repair(self, step: Step) -> str:
+        return "retried" if len(step.candidates) > 1 else ""
+
     def explain(self, step: Step, has_blur: bool) -> str:
         tries = len(step.candidates)
         if step.chosen is None:
