@@ -67,7 +67,7 @@ class Candidate(_Record):
     findings: tuple[Finding, ...] = ()
     action: Action | None = None
     unmasked: str | None = None  # What the model wrote, where `text` has masks.
-    attempt: int = Field(default=0, ge=0, le=10**6)  # The stream that wrote it. 0 is unguarded.
+    attempt: int = Field(default=0, ge=0, le=1000)  # The stream that wrote it. 0 is unguarded.
     mid_sentence: bool = False  # Whether it was cut at `chunk_tokens`.
 
     @computed_field  # type: ignore[prop-decorator]

@@ -140,7 +140,9 @@ class ModelServer:
     def check_room(self, prompt: Prompt, new_tokens: int) -> None:
         """Only the server knows its context, so a long prompt is tried with filler after it."""
         texts = [prompt] if isinstance(prompt, str) else [message.content for message in prompt]
-        if len("".join(texts).encode()) + new_tokens > _SURELY_FITS:
+        if len("".join(texts).encode()) + new_tokens <= _SURELY_FITS:
+            return
+        if isinstance(prompt, str) or self.can_continue():
             with suppress(BrokenCharacter):
                 self.complete(prompt, " a" * (new_tokens - 1), _GREEDY, 1)
 

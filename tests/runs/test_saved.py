@@ -80,3 +80,10 @@ def test_any_one_changed_value_either_replays_or_is_refused(data):
     except InputError as error:
         outcome = str(error)
     assert outcome.lstrip().startswith(("<!doctype html>", "'run.json' "))
+
+
+def test_format_4_opens_with_its_findings_and_masks():
+    path = FORMAT_1.with_stem("run-4")
+    [run] = saved.read(path)
+    assert [step.candidates[0].action for step in run.steps] == ["mask", "redraft", "block"]
+    assert holds(json.loads(saved.dumps([run])), json.loads(path.read_bytes()))
