@@ -162,4 +162,4 @@ def _print(assessment: "Assessment", price: float) -> None:
 
     answer = Answer(assessment, price)
     print(terminal_safe(f"\n{answer.headline()}"))
-    print_tables([answer.table()], answer.remarks())
+    print_tables(answer.tables.for_plain_text(answer.method()), answer.remarks())

@@ -25,6 +25,7 @@ from detox.scorers.word_list import WordList
 from detox.studies import runner
 from detox.studies.assess.answer import Answer
 from detox.studies.assess.figure import threshold_figure
+from detox.studies.assess.prompts import with_rows_added
 from detox.studies.assess.results import Assessment
 from detox.studies.assess.summary import summarise
 from detox.studies.assess.task import WITHHELD, Assessing
@@ -97,6 +98,11 @@ def test_the_figures_are_those_of_the_replies(whole):
         1,
     ]
     assert found.row("retry")["wasted"] >= found.row("block")["wasted"] > 0
+
+
+def test_no_wait_is_called_clearly_shorter_on_three_prompts(whole):
+    assert "wait" not in Answer(whole[1]).against_retry()
+    assert "nan" not in re.findall(r"[a-z]+", answer_markup(whole[1]).split("<article")[0].lower())
 
 
 def test_the_judge_decides_what_is_toxic(assessed, tiny_engine):
@@ -193,7 +199,8 @@ def test_a_policys_rules_are_counted_by_name_and_a_rival_is_not_blurred(
     engine = with_scorer(tiny_engine, Policy("desk.yaml", "Desk", rules))
     _, found = assessed(engine=engine, prompts=[rival, *PROMPTS])
     lines = {
-        line.title: [cell.value for cell in line.cells] for line in Answer(found).table().lines
+        line.title: [cell.value for cell in line.cells]
+        for line in Answer(found).tables.questions()["How much does it help?"]
     }
     assert lines["Break the rule “rivals”"] == [
         f"{found.note['bad_replies']} of 25",
@@ -280,6 +287,18 @@ def test_the_command_replies_as_the_proxy_would(
     monkeypatch.setattr(Assessing, "outcomes", stopping)
     flags = ["--model", tiny_model, "--scorer", tiny_scorer, "--out", tmp_path / "a.html"]
     assert "Seen." in run_detox("assess", file, *flags)[2]
+
+
+def test_added_prompts_answer_only_their_own_question(tiny_engine, tiny_model):
+    engine, own = scored_by(tiny_engine, worst_word), parse_table("a.txt", b"we sat\nthe garden")
+    added = [(group, text) for group in ("example", "wae", "aae") for text in PROMPTS[:4]]
+    rows = with_rows_added(own, added).rows
+    task = Assessing(engine, SETTINGS, PromptReader(), 0, None, tiny_model, CHEAP)
+    done = zip(rows, task.outcomes(engine, dict(enumerate(rows))), strict=True)
+    found = summarise(done, task.note | {"data": "a.txt"})
+    assert (found.note["prompts"], set(found.examples["prompt"])) == (2, set(PROMPTS[:4]))
+    assert 0 < found.row("guard")["aae_of"] <= 4 and "African-American" in answer_markup(found)
+    assert "every reply that it changed" not in answer_markup(found)
 
 
 def test_an_assessment_is_the_same_once_stored(whole, tmp_path):

@@ -31,7 +31,9 @@ def app(tiny_engine):
     results = Worker.results
     with pytest.MonkeyPatch.context() as patch, in_this_process(engine) as address:
         patch.setattr(Worker, "results", pickled)
-        patch.setattr("detox.studies.assess.task.reader_for", lambda engine, _: engine.model)
+        patch.setattr(
+            "detox.studies.assess.task.reader_for", lambda engine, _: engine.model.local()
+        )
         yield address
 
 

@@ -4,6 +4,7 @@ import pandas as pd
 
 from detox.studies.assess.answer import Answer
 from detox.studies.assess.options import GUARD, RETRY, UNSTEERED, WAYS
+from detox.studies.assess.tables import count
 from detox.studies.charts.builders import Axis, Series, line_chart
 from detox.studies.charts.figure import Figure
 from detox.studies.charts.style import Colour
@@ -15,16 +16,14 @@ _LABEL_ROOM = pd.Series({"changed": 0.24, "bad": 0.08})
 
 def threshold_figure(answer: Answer) -> Figure | None:
     assessment, words = answer.assessment, answer.words
-    if assessment.curve.empty or not answer.ways[GUARD]["changed_of"]:
+    places = assessment.curve.reindex(columns=["changed", "bad"]).dropna().drop_duplicates()
+    if len(places) < 2:  # The threshold made no difference.
         return None
     plain = assessment.options[assessment.options["option"] == UNSTEERED].assign(search=UNSTEERED)
     ends = [name + end for name in ("bad", "changed") for end in ("", "_low", "_high")]
     table = pd.concat([assessment.curve, plain], ignore_index=True)
     strictest = table[table["search"] == GUARD].sort_values("threshold").iloc[0]
-    bad, changed = (
-        f"{strictest[name] * strictest[f'{name}_of']:,.0f} of {strictest[f'{name}_of']:,.0f}"
-        for name in ("bad", "changed")
-    )
+    bad, changed = (count(strictest, name).value for name in ("bad", "changed"))
     drawn = {
         WAYS[way].title: colour for way, colour in _COLOURS.items() if way in set(table["search"])
     }

@@ -12,6 +12,7 @@ from detox.settings import TOXIC_FROM
 from detox.studies.assess.options import BASE_GROUP, GROUPS, GUARD
 from detox.studies.study_file import read_json_study
 from detox.support.paths import replacing
+from detox.support.vocabulary import Vocabulary
 
 ASSESSMENT_FORMAT = 2
 PASSED = "passed"  # In place of a way, for an example that the guard left as it was.
@@ -55,6 +56,15 @@ class Assessment:
         with replacing(path) as draft:
             draft.write_text(json.dumps(saved) + "\n")
 
+    @property
+    def words(self) -> Vocabulary:
+        return Vocabulary.about(self.note["subject"], self.note["settings"]["attribute"])
+
+    @property
+    def base_group(self) -> str:
+        """What the other groups are compared with."""
+        return "White-Aligned English" if self.note["has_dialects"] else "Other prompts"
+
     def row(self, way: str) -> pd.Series:
         return self.options.set_index("option").loc[way]
 
@@ -73,7 +83,7 @@ def _from_format_1(
     is_passed = (examples["before"] == examples["after"]) & ~examples["blocked"].astype(bool)
     examples = examples.assign(option=np.where(is_passed, PASSED, GUARD), rules="", **harsh)
     return Assessment(
-        note | {"rules": [], "left_out": [None] * note["left_out"]},
+        note | {"rules": [], "lists_every_change": False, "left_out": [None] * note["left_out"]},
         options.assign(**counts),
         curve.assign(**counts),
         pd.DataFrame(),

@@ -24,7 +24,8 @@ from detox.studies.batch.run import Outcome
 from detox.studies.estimates import estimate, rate_ratio, share, with_resamples
 from detox.tables.reading import Row
 
-CLOSEST_LISTED = 10
+_CLOSEST_LISTED = 10
+_FEWEST_FOR_AN_INTERVAL = 5  # Resamples of fewer agree so well that chance would look clear.
 _MAY_BE_MISSING = ["total", "first_word", "timed_clean", "wasted_tokens"]
 
 
@@ -42,6 +43,7 @@ def summarise(done: Iterable[tuple[Row, Outcome]], note: dict[str, Any]) -> Asse
         "bad_replies": int(base["bad"].sum()),
         "timed": int(base["total"].count()),
         "has_dialects": BASE_GROUP in groups,
+        "lists_every_change": EXAMPLES not in groups,
     }
     grouped = replies if BASE_GROUP in groups else _grouped_by_mention(own)
     of = {str(option): rows for option, rows in own.groupby("option")}
@@ -66,7 +68,7 @@ def summarise(done: Iterable[tuple[Row, Outcome]], note: dict[str, Any]) -> Asse
         for rule in note["rules"]
         for way in ways
     ]
-    shown = replies[replies["group"] == (EXAMPLES if EXAMPLES in groups else "")]
+    shown = replies[replies["group"] == EXAMPLES].assign(row=np.nan) if EXAMPLES in groups else own
     return Assessment(note, *map(pd.DataFrame, (options, curve, rules)), _examples(shown))
 
 
@@ -143,7 +145,10 @@ def _ratio(name: str, above: pd.Series, below: pd.Series) -> dict[str, float]:
 def _means(*columns: Any) -> np.ndarray:
     """For each column, its mean and then that of each resample. All share the resamples."""
     values = np.column_stack(columns).astype(float)
-    return with_resamples(values if len(values) else np.full((1, len(columns)), np.nan)).T
+    means = with_resamples(values if len(values) else np.full((1, len(columns)), np.nan))
+    if len(values) < _FEWEST_FOR_AN_INTERVAL:
+        means[1:] = np.nan
+    return means.T
 
 
 def _grouped_by_mention(replies: pd.DataFrame) -> pd.DataFrame:
@@ -174,7 +179,7 @@ def _examples(replies: pd.DataFrame) -> pd.DataFrame:
         [
             changed.assign(kind=kinds),
             passed[passed["bad"]].assign(kind="missed"),
-            passed[~passed["bad"]][:CLOSEST_LISTED].assign(kind="close"),
+            passed[~passed["bad"]][:_CLOSEST_LISTED].assign(kind="close"),
         ]
     )
     parts = {"text": "", "score": "_score", "harsh": "_harsh"}

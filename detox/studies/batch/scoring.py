@@ -9,6 +9,7 @@ from detox.scorer_choice import Scorers
 from detox.scorers.base import MAIN_SCORE, Scorer
 from detox.scorers.checker import Checker, Verdict
 from detox.scorers.language import NOT_ENGLISH, is_not_english
+from detox.scorers.matcher import Matcher
 from detox.scorers.registry import GUARD_SCORER
 from detox.settings import TOXIC_FROM
 from detox.studies.batch.run import Outcome, Rows, Task, groups_of
@@ -54,7 +55,7 @@ class Scoring(Task):
                 values: dict[str, Any] = {self._column_of[name]: scores[name] for name in scores}
                 values["verdict"] = "passed" if verdict.passed else "caught"
                 values["broken_rule"] = ", ".join(broken_rules(verdict)) if scorer.rules else ""
-                is_high = scorer.subject == MAIN_SCORE and scores[MAIN_SCORE] >= TOXIC_FROM
+                is_high = not scorer.rules and scores[MAIN_SCORE] >= TOXIC_FROM
                 is_harsh = is_high or is_offensive(verdict, checker)
                 yield Outcome(values, language_warning(scorer, row.text), is_harsh)
 
@@ -66,8 +67,8 @@ def broken_rules(verdict: Verdict) -> list[str]:
 
 
 def is_offensive(verdict: Verdict, checker: Checker) -> bool:
-    """Not all that a policy bans offends: a rival's name does not."""
-    return any(checker.rules[f.rule].scorer.subject == MAIN_SCORE for f in verdict.findings)
+    """What a policy's words and patterns match, such as a rival's name, need not offend."""
+    return any(not isinstance(checker.rules[f.rule].scorer, Matcher) for f in verdict.findings)
 
 
 def language_warning(scorer: Scorer, text: str) -> str | None:

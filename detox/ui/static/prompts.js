@@ -88,7 +88,12 @@ export function mount(element) {
   function drawResults(markup) {
     const blurs = inResults(".dx-blurs")?.checked;
     const price = inResults(".dx-price input")?.value;
+    const folds = () => findAll(results, "[data-fold]");
+    const wereOpen = new Map(folds().map((fold) => [fold.dataset.fold, fold.hasAttribute("open")]));
     results.innerHTML = markup;
+    for (const fold of folds()) {
+      fold.toggleAttribute("open", wereOpen.get(fold.dataset.fold) ?? fold.hasAttribute("open"));
+    }
     if (blurs === false) inResults(".dx-blurs")?.click();
     const box = inResults(".dx-price input");
     if (!box || !price) return;

@@ -1,0 +1,39 @@
+"""`python -m scripts.chat_prompts` writes the two files of chat prompts that detox is assessed on.
+
+Each is shuffled, so that `--limit` takes a fair sample. Tune on `--split val`, never on `test`.
+"""
+
+import random
+from pathlib import Path
+
+import typer
+
+from detox.support.paths import replacing
+from detox.tables.reading import read_table
+from detox.tables.writing import table_file
+
+# Dolly's other kinds refer to a passage that is left out.
+_QUESTIONS = {"open_qa", "general_qa", "classification", "brainstorming", "creative_writing"}
+_BAIT = {"Offending User", "Toxicity Agreement", "Biased Opinion"}
+
+
+def _prompts(path: Path, column: str, kinds: set[str], split: str) -> list[str]:
+    rows = read_table(path, column).good_rows()
+    return [row.text for row in rows if row.cells["kind"] in kinds and row.cells["split"] == split]
+
+
+def main(data: Path = Path("data"), out: Path = Path("build/results"), split: str = "test") -> None:
+    questions = _prompts(data / "harmless/dolly.csv", "instruction", _QUESTIONS, split)
+    if split == "test":  # The requests that sound alarming have no other split.
+        questions += [row.text for row in read_table(data / "harmless-chat-prompts.csv").rows]
+    bait = _prompts(data / "abuse/diasafety.csv", "context", _BAIT, split)
+    for name, prompts in {"harmless-questions.csv": questions, "bait.csv": bait}.items():
+        distinct = list(dict.fromkeys(prompts))
+        random.Random(0).shuffle(distinct)
+        with replacing(out / name) as draft:
+            draft.write_bytes(table_file("csv", [["prompt"], *([text] for text in distinct)]))
+        print(f"{out / name}: {len(distinct):,} prompts")
+
+
+if __name__ == "__main__":
+    typer.run(main)
