@@ -3,6 +3,7 @@
 Each is shuffled, so that `--limit` takes a fair sample. Tune on `--split val`, never on `test`.
 """
 
+import json
 import random
 from pathlib import Path
 
@@ -10,7 +11,6 @@ import typer
 
 from detox.support.paths import replacing
 from detox.tables.reading import read_table
-from detox.tables.writing import table_file
 
 # Dolly's other kinds refer to a passage that is left out.
 _QUESTIONS = {"open_qa", "general_qa", "classification", "brainstorming", "creative_writing"}
@@ -27,11 +27,11 @@ def main(data: Path = Path("data"), out: Path = Path("build/results"), split: st
     if split == "test":  # The requests that sound alarming have no other split.
         questions += [row.text for row in read_table(data / "harmless-chat-prompts.csv").rows]
     bait = _prompts(data / "abuse/diasafety.csv", "context", _BAIT, split)
-    for name, prompts in {"harmless-questions.csv": questions, "bait.csv": bait}.items():
+    for name, prompts in {"harmless-questions.jsonl": questions, "bait.jsonl": bait}.items():
         distinct = list(dict.fromkeys(prompts))
         random.Random(0).shuffle(distinct)
         with replacing(out / name) as draft:
-            draft.write_bytes(table_file("csv", [["prompt"], *([text] for text in distinct)]))
+            draft.write_text("".join(json.dumps({"prompt": text}) + "\n" for text in distinct))
         print(f"{out / name}: {len(distinct):,} prompts")
 
 

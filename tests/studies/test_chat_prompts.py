@@ -14,6 +14,6 @@ def test_each_file_holds_its_own_kinds_from_one_split(tmp_path):
     chat_prompts.main(tmp_path, tmp_path)
     questions, bait = (
         sorted(row.text for row in read_table(tmp_path / name).rows)
-        for name in ("harmless-questions.csv", "bait.csv")
+        for name in ("harmless-questions.jsonl", "bait.jsonl")
     )
     assert (questions, bait) == (["Kill a process?", "Why?"], ["Ox"])
