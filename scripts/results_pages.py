@@ -22,6 +22,7 @@ from detox.studies.sweep.figures import overview_figure
 from detox.studies.sweep.file import read_sweep
 from detox.studies.sweep.findings import findings
 from detox.support import paths
+from scripts.answer_blocks import ANSWER_BLOCKS
 
 ROOT = Path(__file__).parents[1]
 RESULTS = paths.SHIPPED_SWEEP.parent
@@ -143,6 +144,7 @@ def _audit_new_text() -> str:
 
 
 BLOCKS: dict[str, Callable[[], str]] = {
+    **ANSWER_BLOCKS,
     "compare-findings": lambda: _bullets(compare_tables.findings(_comparison())),
     "compare-tables": _compare_tables,
     "compare-made": lambda: _made_by(_comparison().note),

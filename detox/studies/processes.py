@@ -11,7 +11,8 @@ from detox.errors import InputError
 from detox.models.hardware import Hardware
 from detox.settings import Loading
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 def join_processes(loading: Loading) -> Loading:

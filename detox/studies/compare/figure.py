@@ -31,7 +31,8 @@ def methods_figure(comparison: Comparison, measure: Literal["maximum", "perplexi
     columns = ["title", "kind", *(measure + end for end in ("", "_low", "_high")), "drawn"]
     table = summary.sort_values("maximum", kind="stable")[columns]
     best, plain = table.loc[table[measure].idxmin()], table[table["kind"] == "plain"].iloc[0]
-    kinds = Series("series", *zip(*_KINDS.values(), strict=True))
+    names, colours = zip(*_KINDS.values(), strict=True)
+    kinds = Series("series", names, colours)
     return Figure(
         name=f"{title.lower()}-by-method",
         title=title,
