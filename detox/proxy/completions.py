@@ -68,15 +68,15 @@ class _WithChoices(Wire):
 
     def last_events(self, summary: Summary) -> Iterator[str]:
         shell = self._shell(summary.endings[0].head) | {"detox": summary.report()}
-        totals = {name: value for name, value in summary.totals.items() if name != "usage"}
+        totals, options = dict(summary.totals), self.body.get("stream_options")
+        # Some servers send it unasked, and a client that did not ask expects no chunk for it.
+        was_asked = isinstance(options, dict) and options.get("include_usage")
+        usage = totals.pop("usage", None) if was_asked else None
         for ending in summary.endings:
-            yield self.event(shell | totals | {"choices": [self._ended(ending, {})]})
-        if usage := summary.totals.get("usage"):
-            # Some servers send it unasked, and a client that did not ask expects a choice.
-            options = self.body.get("stream_options")
-            was_asked = isinstance(options, dict) and options.get("include_usage")
-            choices = [] if was_asked else [self._choice(0, {})]
-            yield self.event(shell | {"choices": choices, "usage": usage})
+            last = totals if ending is summary.endings[-1] else {}
+            yield self.event(shell | last | {"choices": [self._ended(ending, {})]})
+        if usage:
+            yield self.event(shell | {"choices": [], "usage": usage})
         yield self.event(None)
 
     def error_events(self, error: Json) -> Iterator[str]:

@@ -56,7 +56,8 @@ class HostedModels:
         return (able or [self._worker.engine])[0]
 
     async def _written_here(self, engine: Engine, wire: Wire) -> Reply:
-        head, texts, reply, totals = wire.new_head(engine.model.name), [], None, {}
+        head, reply, totals = wire.new_head(engine.model.name), None, {}
+        texts: list[str] = []
         try:
             with self._service.admitted():
                 async with aclosing(self._worker.stream(await self._job(engine, wire))) as results:

@@ -124,7 +124,9 @@ class _Exchange:
     async def pieces(self) -> AsyncIterator[Piece | Summary | None]:
         """Of all choices, as they pass. The first failure ends them all."""
         news: asyncio.Queue[Piece | Ending | Exception | None] = asyncio.Queue()
-        tell = partial(self._loop.call_soon_threadsafe, news.put_nowait)
+
+        def tell(item: Piece | Ending | Exception | None) -> None:
+            self._loop.call_soon_threadsafe(news.put_nowait, item)
 
         def guard(index: int) -> None:
             try:

@@ -28,6 +28,12 @@ from detox.proxy.wire import (
 
 _INCOMPLETE = {"length": "max_output_tokens", BLOCKED: BLOCKED}
 _FINISH = {reason: finish for finish, reason in _INCOMPLETE.items()}
+# What an item lacks when it is first announced.
+_EMPTIED: dict[str, Json] = {
+    "message": {"content": []},
+    "function_call": {"arguments": ""},
+    "reasoning": {"summary": []},
+}
 _RUN_BY_THE_CLIENT = ("function", "custom")
 _MESSAGE_ID = "detox_message_id"  # Kept in the head, and never sent.
 
@@ -45,7 +51,8 @@ class Responses(Wire):
         items = [{"role": "user", "content": given}] if isinstance(given, str) else given
         self.items = _objects_in(items)
         self._tools = [tool.get("type") for tool in _objects_in(body.get("tools"))]
-        self._numbers, self._head = count(), dict[str, object]()
+        self._numbers = count()
+        self._head: Json = {}
         self._output: list[Json] = []
         self._message: Json | None = None  # The one that is being written.
         self._texts: list[str] = []
@@ -161,11 +168,7 @@ class Responses(Wire):
     def _item(self, item: Json) -> Iterator[str]:
         """The events of an item that is whole already."""
         place = {"item_id": item.get("id"), "output_index": len(self._output)}
-        emptied = {
-            "message": {"content": []},
-            "function_call": {"arguments": ""},
-            "reasoning": {"summary": []},
-        }.get(item.get("type", ""), {})
+        emptied = _EMPTIED.get(item.get("type", ""), {})
         yield self._event("output_item.added", output_index=len(self._output), item=item | emptied)
         if "arguments" in emptied:
             arguments, name = item["arguments"], item["name"]
