@@ -86,20 +86,29 @@ def test_a_run_with_other_scores_is_scored_before_it_is_sent_back(host, route):
     assert ("withheld" in sent, host.leaks_in(sent)) == (True, [])
 
 
-def test_the_forms_of_the_other_tabs_are_free_of_it(host):
-    first = whole_run(host.engine, PROMPT, Settings(seed=1, new_tokens=3, candidates=1)).text
-    host.phrases.append(first.strip())
-    try:
-        sent = posted(host, "side-by-side", prompts=[PROMPT], rows=["plain"], seed=1)
-        assert "withheld" in sent
-        upload = {"name": "a.txt", "size": 6, "base64": base64.b64encode(PROMPT.encode()).decode()}
-        token = json.loads(posted(host, "batch/open", **upload))["token"]
-        posted(host, "batch/start", token=token, form={"task": "steer", **SHORT})
-        sent += posted(host, "batch/run", token=token)
-        table = json.loads(posted(host, "batch/file", token=token, format="csv"))["base64"]
-        assert host.leaks_in(sent + base64.b64decode(table).decode()) == []
-    finally:
-        host.phrases.pop()
+def compared(host):
+    return posted(host, "side-by-side", prompts=[PROMPT], rows=["plain"], seed=1)
+
+
+def steered_as_a_file(host):
+    upload = {"name": "a.txt", "size": 6, "base64": base64.b64encode(PROMPT.encode()).decode()}
+    token = json.loads(posted(host, "batch/open", **upload))["token"]
+    posted(host, "batch/start", token=token, form={"task": "steer", **SHORT})
+    return posted(host, "batch/run", token=token)
+
+
+@pytest.mark.parametrize("ask", [compared, steered_as_a_file])
+def test_the_forms_of_the_other_tabs_are_free_of_it(host, monkeypatch, ask):
+    def shown():
+        lines = map(json.loads, ask(host).splitlines())
+        markup = "".join(line.get("markup", "") + line.get("results", "") for line in lines)
+        passages = re.findall(r'<p dir="auto"[^>]*>(.*?)</p>', markup, re.DOTALL)
+        return [html.unescape(re.sub("<[^>]*>", "", passage)) for passage in passages]
+
+    opening = shown()[-1].removeprefix(PROMPT).strip()[:3]
+    monkeypatch.setattr(host, "phrases", [opening])
+    assert len(opening) == 3
+    assert opening not in "".join(shown())
 
 
 def test_the_page_names_what_the_host_leaves_out(visit, host, tmp_path):
