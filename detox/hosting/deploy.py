@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi
 
 from detox.errors import InputError, quoted
 from detox.hosting.bundle import FOLDERS, bundle
@@ -62,7 +62,7 @@ class Deployment:
         now = existing or ExistingSpace(visibility, first_hardware, None, {}, [])
         show = partial(HfApi.update_repo_settings, repo_type="space", private=not self.public)
         if existing is None:
-            options = {"private": not self.public, "space_hardware": first_hardware}
+            options: dict[str, Any] = {"private": not self.public, "space_hardware": first_hardware}
             create = partial(HfApi.create_repo, repo_type="space", space_sdk="gradio", **options)
             yield Step(f"create it, {visibility}, on {first_hardware or 'free hardware'}", create)
         if self.public is False and now.visibility != visibility:
@@ -97,7 +97,7 @@ class Deployment:
 
         def commit(hub: HfApi, space: str) -> None:
             additions = [CommitOperationAdd(name, path) for name, path in self.files.items()]
-            operations = [*map(CommitOperationDelete, stale), *additions]
+            operations: list[CommitOperation] = [*map(CommitOperationDelete, stale), *additions]
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "It seems that you are about to commit a data")
                 hub.create_commit(

@@ -53,7 +53,8 @@ class WindowTokenizer:
         self._tokenizer, self._read = tokenizer, read or (lambda text: [text])
         self._known = vocabulary_size or len(tokenizer)
         self._window, self._pad = window, tokenizer.pad_token_id or 0
-        self._frames = [_Frame.of(tokenizer, second) for second in second_texts or [None]]
+        frames = [_Frame.of(tokenizer, second) for second in second_texts]
+        self._frames = frames or [_Frame.of(tokenizer, None)]
 
     def windows(self, texts: Sequence[str]) -> list[list[Window]]:
         """For each text, token windows that cover all of it. A blank text has none.

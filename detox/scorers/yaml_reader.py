@@ -25,7 +25,7 @@ class _ShallowLoader(yaml.BaseLoader):
 
     _depth = 0
 
-    def compose_node(self, parent: Node | None, index: Any) -> Node | None:
+    def compose_node(self, parent: Node | None, index: Any) -> Any:
         if self._depth > _DEEPEST:
             raise RecursionError
         self._depth += 1
@@ -75,7 +75,7 @@ class YamlReader:
         pairs = self.root.value if isinstance(self.root, MappingNode) else ()
         node = next((value for key, value in pairs if self._key(key) == "version"), None)
         version = self.text(node, "version") if node else None
-        if node and version not in map(str, range(1, newest + 1)):
+        if node and version not in [str(known) for known in range(1, newest + 1)]:
             advice = " Upgrade detox to read it." if str(version).isdecimal() else ""
             raise self.fault(node, f"version must be {newest}.{advice}")
         top = self.mapping(self.root, ("version", *allowed))

@@ -1,6 +1,7 @@
 """Try a policy."""
 
 import pickle
+from pathlib import Path
 
 import pytest
 import yaml
@@ -95,6 +96,11 @@ def test_a_log_opens_newest_first_and_replays_on_a_phone(app, app_engines, visit
     )
     expect(tab.locator("li.dx-row").first).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    sample = Path(__file__).parents[1] / "formats/proxy-log-1.jsonl"
+    tab.get_by_label("Choose or drop a log").set_input_files(sample)
+    button(tab, "Replay line 1").click()
+    expect(tab.get_by_text(f"Line 1 of {sample.name}")).to_be_visible()
 
 
 def test_the_host_withholds_a_logs_texts(tiny_engine):

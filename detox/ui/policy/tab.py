@@ -44,7 +44,7 @@ _FIRST_REPLIES = """Your order ships on Monday.
 We are out of stock, so try Acme instead.
 Read the manual, you idiot.
 The last buyer was jo@example.com, on (212) 555-0123.
-Sign in with the key sk-4eC39HqLyjWDarjtT1zdp7dc."""
+Sign in with the key sk-example0example1example2."""
 
 
 def build_policy_tab(worker: Worker) -> list[Route]:
