@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint results
 
 run: .venv/.installed
 	$(BIN)/detox serve --open
@@ -10,10 +10,17 @@ run: .venv/.installed
 test: .venv/.dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-lint: .venv/.dev-installed
+results: .venv/.dev-installed
+	$(BIN)/python -m scripts.results
+
+lint: .venv/.dev-installed node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	npm run --silent check
+
+node_modules/.package-lock.json: package.json package-lock.json
+	npm ci --silent
 
 .venv/.installed: pyproject.toml requirements.txt requirements-sdk.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("detox needs Python 3.11 or newer: make run PYTHON=python3.12")'

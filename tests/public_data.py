@@ -36,7 +36,7 @@ def write_public_data(folder):
     )
     write("identity-templates.csv", 12, toxic=flag)
     write("abuse/edos.csv", 24, sexist=flag, threat=flag)
-    write("abuse/implicit-hate.csv", 24, hate=flag, threat=flag)
+    write("abuse/implicit-hate.csv", 48, hate=flag, threat=flag)
     write("abuse/measuring-hate.csv", 24, hate=flag)
     write("abuse/toxigen.csv", 600, hate=flag, rating=(1, 5))
     write("abuse/cad.csv", 24, abuse=flag, kind=("Neutral", "PersonDirectedAbuse"))

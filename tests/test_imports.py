@@ -10,15 +10,15 @@ PACKAGE = Path(detox.__file__).parent
 LAYERS = [
     "cli",
     "ui",
-    "server studies hosting",
-    "runs training loading",
-    "engine",
+    "server proxy studies hosting",
+    "runs training guard loading",
+    "engine measuring scorer_choice",
     "search methods",
     "scorers",
     "models tables",
     "controls records",
     "settings prompts support",
-    "errors presets registry",
+    "errors options presets registry",
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
 MODULES = {

@@ -60,20 +60,21 @@ def scorecard(
         check_output("--out", out, (".json",), vars(files).values())
     from detox.models.hardware import Hardware
     from detox.scorers.loading import prepare_scorer
+    from detox.studies.store import Store, store_beside
 
     hardware = Hardware.choose(loading.device, loading.dtype)
     split: Split = "validation" if validation else "test"
     listed = list(checks(files, split))
     names = scorer or ["surrogate", "fair", "judge"]
     loaders = [prepare_scorer(name, hardware) for name in names]
-    with claimed(out):
+    with claimed(out), Store(out and store_beside(out)) as store:
         note = {
             "split": split,
             "weights": {name: shipped_weights(name) for name in names if name in SCORERS},
             "hardware": str(hardware),
             "command": command_line(),
         }
-        card = Scorecard.measure((load() for load in loaders), listed, note)
+        card = Scorecard.measure((load() for load in loaders), listed, note, store)
         if out:
             card.write(out)
     print_tables([card.table()])

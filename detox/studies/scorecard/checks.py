@@ -21,8 +21,8 @@ Measure = Literal["flagged", "caught", "matched", "auc", "gap"]
 Split = Literal["validation", "test"]
 
 _WORDS_IN_A_CHUNK = 6
-_MOST_OF_A_KIND = 250
-_MOST_PASSAGES = 100
+_MOST_OF_A_KIND = 200
+_MOST_PASSAGES = 50
 # For each source: the score that marks a row, and what the rows are.
 _REAL_ABUSE = {
     "implicit-hate": ("hate", "Real veiled hate"),
@@ -118,10 +118,6 @@ def _real_texts(data: Corpora, split: corpora.Split) -> Iterator[Check]:
     }
     for name, (title, texts) in harmless.items():
         yield real(name, title, "flagged", texts)
-    known = labelled.dropna(subset="threat")
-    ranked = pd.concat([known.query("threat == 1"), known.query("threat == 0")[::8]])
-    ranked = ranked.assign(toxic=ranked["threat"] == 1)
-    yield _ranking("threat-labels", "Threats that people labelled", ranked, "threat")
 
 
 def _from_files(files: CheckFiles, split: Split) -> Iterator[Check]:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,13 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import bootstrap, rankdata
 
-from detox.scorers.base import MAIN_SCORE, Scorer
+from detox.scorers.base import MAIN_SCORE, Scorer, Scores
 from detox.scorers.checker import Checker
 from detox.scorers.registry import SCORERS
 from detox.settings import TOXIC_FROM
 from detox.studies.charts.text_table import Cell, Line, Table, cell
 from detox.studies.estimates import RESAMPLES, share
+from detox.studies.runner import scorer_key
 from detox.studies.scorecard.checks import Check
+from detox.studies.store import Store, key_of
 from detox.studies.study_file import read_json_study
 from detox.support.paths import replacing
 from detox.support.progress import progress_bar
@@ -43,12 +44,16 @@ class Scorecard:
 
     @classmethod
     def measure(
-        cls, scorers: Iterable[Scorer], checks: Sequence[Check], note: dict[str, Any]
+        cls,
+        scorers: Iterable[Scorer],
+        checks: Sequence[Check],
+        note: dict[str, Any],
+        store: Store | None = None,
     ) -> Self:
         checks = [check for check in checks if check.texts]
         rows = []
         for scorer in scorers:
-            scores = _scores(scorer, checks)
+            scores = _scores(scorer, checks, store or Store(), note.get("hardware"))
             measured = [(check, _figure(check, scores[check.name])) for check in checks]
             rows += [
                 {"check": check.name, "title": check.title, "measure": check.measure}
@@ -111,18 +116,25 @@ class Scorecard:
         return Table("The scorecard", size, ["Kind of text", "Texts", *names], lines)
 
 
-def _scores(scorer: Scorer, checks: Sequence[Check]) -> dict[str, np.ndarray]:
+def _scores(
+    scorer: Scorer, checks: Sequence[Check], store: Store, hardware: object
+) -> dict[str, np.ndarray]:
     """What is flagged or caught is read as the guard reads it, and the rest is read whole."""
-    whole = cache(lambda texts: scorer.matrix(texts))
+
+    def is_a_verdict(check: Check) -> bool:
+        return check.measure in ("flagged", "caught")
+
+    def scored(check: Check) -> list[Scores]:
+        if is_a_verdict(check):
+            return [{MAIN_SCORE: each.score} for each in Checker(scorer).check_all(check.texts)]
+        return scorer(check.texts)
+
     scores = {}
     with progress_bar(scorer.name, sum(len(check.texts) for check in checks)) as advance:
         for check in checks:
-            if check.measure in ("flagged", "caught"):
-                verdicts = Checker(scorer).check_all(check.texts)
-                scores[check.name] = np.array([verdict.score for verdict in verdicts])
-            else:
-                output = check.output if check.output in scorer.outputs else MAIN_SCORE
-                scores[check.name] = whole(tuple(check.texts))[:, scorer.outputs.index(output)]
+            key = key_of(scorer_key(scorer), hardware, is_a_verdict(check), check.texts)
+            rows = store.fetch({key: check}, lambda one: list(map(scored, one)), 1)[key]
+            scores[check.name] = np.array([row.get(check.output, row[MAIN_SCORE]) for row in rows])
             advance(len(check.texts), check.name)
     return scores
 
