@@ -61,9 +61,10 @@ def generate(
     if as_json and side_by_side:
         raise InputError("--json prints one run. To keep all three, use --save.")
     request = _request(prompt, messages, chat, system)
+    words = command.params["words"]
     for name, path, other in (("--save", save, html), ("--html", html, None)):
         if path:
-            check_output(name, path, others=[messages, command.params["words"], other])
+            check_output(name, path, others=[messages, words and Path(words), other])
     from detox.runs import alternatives
 
     with claimed(save, html):

@@ -49,7 +49,7 @@ def test_a_write_that_fails_leaves_the_earlier_file(detox_command, tmp_path, fla
     (earlier := tmp_path / "run").write_text("an earlier run")
     with full_disk():
         status, _, err = detox_command("generate", "the garden", flag, earlier, *SHORT)
-    assert (status, "File too large" in err) == (2, True)
+    assert (status, "the disk is full" in err) == (2, True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["an earlier run"]
 
 
