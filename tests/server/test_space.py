@@ -47,6 +47,7 @@ def test_a_visitor_logs_in_without_a_name_and_watches_algorithm_1(space, browser
         page.goto(str(server.base_url))
         page.locator("input[type=password]").fill(PASSWORD)
         page.keyboard.press("Enter")
+        page.wait_for_selector("li.dx-row")  # The opening example.
         asked_before = len(scheduler.seconds)
         generate(page, "the garden", **SHORT)
         assert stories(page)[0].strip().startswith("the garden")
