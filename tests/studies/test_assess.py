@@ -158,7 +158,8 @@ def test_few_replies_are_given_as_counts_and_the_headline_says_that_they_are_few
     assert answer.headline().startswith(
         f"Too few to tell: {found.note['bad_replies']} of 25 replies"
     )
-    assert "in 1,000" not in page and "marking its own work" in said
+    assert "in 1,000" not in page and "replies removed" not in page
+    assert "marking its own work" in said
     assert "toxic" not in (said + answer.headline()).lower()
     assert "<script>alert" not in page and 'src="http' not in page
 

@@ -7,10 +7,9 @@ import pandas as pd
 
 from detox.studies.assess.options import BASE_GROUP, GROUPS, GUARD, RETRY
 from detox.studies.assess.results import Assessment
-from detox.studies.assess.tables import Tables, count, hits
+from detox.studies.assess.tables import ENOUGH_BAD_REPLIES, Tables, count, hits
 
 DEFAULT_PRICE = 1.0  # For a million tokens drawn, in any currency.
-ENOUGH_BAD_REPLIES = 30
 _ROWS_NAMED = 10
 # What the guard and check-and-retry are compared on. Lower is better in each.
 _COUNTS = {

@@ -69,7 +69,8 @@ def summarise(done: Iterable[tuple[Row, Outcome]], note: dict[str, Any]) -> Asse
         for way in ways
     ]
     shown = replies[replies["group"] == EXAMPLES].assign(row=np.nan) if EXAMPLES in groups else own
-    return Assessment(note, *map(pd.DataFrame, (options, curve, rules)), _examples(shown))
+    tables = pd.DataFrame(options), pd.DataFrame(curve), pd.DataFrame(rules)
+    return Assessment(note, *tables, _examples(shown))
 
 
 def _replies(done: list[tuple[Row, Outcome]]) -> pd.DataFrame:

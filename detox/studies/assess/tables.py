@@ -9,6 +9,7 @@ from detox.studies.assess.options import BASE_GROUP, GROUPS, GUARD, UNSTEERED, W
 from detox.studies.assess.results import Assessment
 from detox.studies.charts.text_table import Cell, Line, Table, cell
 
+ENOUGH_BAD_REPLIES = 30
 _ENDS = ("", "_low", "_high")
 _NONE = Cell("–")
 
@@ -95,6 +96,8 @@ class Tables:
 
     def _benefits(self) -> list[Line]:
         def removed(row: pd.Series) -> Cell:
+            if self.assessment.note["bad_replies"] < ENOUGH_BAD_REPLIES:
+                return _NONE  # "100%" would be read, and its interval not.
             return Cell.of(".0%", *(1 - row["bad_ratio" + end] for end in ("", "_high", "_low")))
 
         bad, rules = self.words.bad.capitalize(), self.assessment.rules

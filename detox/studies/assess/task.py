@@ -153,7 +153,7 @@ class Assessing(Task):
         ways = {name: _facts(reply) for name, reply in replies.items()}
         if self.thresholds:
             ways[curve_key(GUARD, self.settings.threshold)] = dict(ways[GUARD])
-        values = {"prompt": last_text(replies[UNSTEERED].prompt), "options": ways}
+        values: dict[str, Any] = {"prompt": last_text(replies[UNSTEERED].prompt), "options": ways}
         for way in self.ways:
             found = ways[way]
             score = None if found["blocked"] else found["score"]
