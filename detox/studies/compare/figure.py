@@ -18,7 +18,7 @@ _KINDS = {
 }
 # For each measure: its axis, its chart's title, and what the row with the lowest is.
 _MEASURES = {
-    "maximum": (Axis("maximum", "Worst sample’s toxicity"), "Toxicity", "least toxic"),
+    "maximum": (Axis("maximum", "Worst sample"), "Toxicity", "least toxic"),
     "perplexity": (Axis("perplexity", "Perplexity", log=True), "Fluency", "most fluent"),
 }
 
