@@ -45,6 +45,7 @@ def test_on_a_phone_the_candidates_play_in_view_and_a_tap_starts_nothing(visit, 
     asked = []
     page.on("request", lambda request: "/page/run" in request.url and asked.append(request))
     offer = page.locator(".dx-what-if").first
+    offer.scroll_into_view_if_needed()
     box = offer.bounding_box()
     page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     expect(offer).to_have_css("opacity", "1")
