@@ -87,7 +87,9 @@ def _emulate():
 
     from detox.methods.local_model import LocalModel
     from detox.models.cuda_graph import GraphedCache
+    from detox.support import interrupts
 
+    interrupts.monotonic = lambda: 0  # The emulation is too slow for a GPU's deadline.
     GraphedCache.replay = GraphedCache.run
     method_of = LocalModel.method
 
