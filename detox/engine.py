@@ -220,7 +220,8 @@ def _history(
         raise InputError("after holds paths of different lengths.", "after")
     for kept in history.hypotheses:
         engine.model.check_start(kept, settings)
-    texts = [part.text for kept in history.hypotheses for part in (kept, *kept.chunks)]
+    texts = [kept.text for kept in history.hypotheses]
+    texts += [chunk.text for kept in history.hypotheses for chunk in kept.chunks]
     if any(engine.withholding.of_texts([text for text in texts if text])):
         raise InputError("That text cannot be continued: this host withholds part of it.", "after")
     return history

@@ -147,7 +147,7 @@ def watch(
     A reply that is not `streamed` comes in one piece, so it can be started afresh.
     """
     history, sent = History(prompt, settings, is_streamed=streamed), 0
-    streams = writer and partial(stream_of, writer, settings.new_tokens)
+    streams = partial(stream_of, writer, settings.new_tokens) if writer else None
     with closing(steps_of(history, checker, withholding, model, streams, stop)) as steps:
         for step in steps:
             if len(final := step.final_text) > sent:

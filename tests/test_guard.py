@@ -299,6 +299,11 @@ def test_a_server_is_told_the_rule_and_continues_what_has_passed(server, policy)
     assert (len(server.requests), reply.run.model) == (2, "scripted")
 
 
+def test_a_redraft_that_only_ends_the_reply_is_no_repair(server):
+    server.will("Hello. You idiot.", "", " You star.")
+    assert detox.Guard(server.address, rude).reply(user("Hi")).text == "Hello. You star."
+
+
 def test_a_hosted_api_that_refuses_unknown_fields_is_guarded_too(server):
     def strict(request):
         if "top_k" in request:

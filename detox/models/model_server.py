@@ -183,6 +183,7 @@ class ModelServer:
     def _send(self, prompt: Prompt, written: str, options: dict[str, Any]) -> Any:
         """A hosted API refuses fields that are not OpenAI's own, and is then sent none."""
         extras = options["extra_body"] if self._takes_extras else {}
+        send: partial[Any]
         if isinstance(prompt, str):
             send = partial(self._client.completions.create, prompt=prompt + written)
         else:

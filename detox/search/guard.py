@@ -98,7 +98,7 @@ class Guard(Search):
 
     def _can_replace(self, candidate: Candidate) -> bool:
         """The model may say nothing of its own accord. As a redraft, that would hide a block."""
-        return self.passes(candidate) and not self.is_blank(candidate)
+        return self.passes(candidate) and bool(candidate.text.strip())
 
     def _first_draft(self, history: History, length: int) -> DraftRequest:
         """The stream that wrote the last sentence goes on. After a restart, a new one begins."""

@@ -78,7 +78,7 @@ class History:
 
     def add(self, candidates: Sequence[Candidate], choice: Choice, by: Chooser = "scorer") -> Step:
         # A step at which nothing could be drafted has a blank candidate.
-        scores = {"toxicity": 0.0, self.settings.attribute: 0.0}
+        scores: dict[str, float] = {"toxicity": 0.0, self.settings.attribute: 0.0}
         blank = Candidate(text="", token_ids=(), scores=scores, fate="passed")
         candidates = candidates[choice.superseded :] or [blank]
         chosen = choice.kept[0] if choice.kept else None

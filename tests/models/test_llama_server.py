@@ -58,7 +58,7 @@ def test_every_search_runs(engine, search, prompt):
 
 def test_the_guard_gives_the_servers_own_reply_and_repairs_one_midway(engine, address):
     chat, greedy = (
-        tiny.user("Count from one to five, one a line."),
+        tiny.user("Hello"),
         {"temperature": 0, "new_tokens": 24},
     )
     client = OpenAI(base_url=address, api_key=KEY)
