@@ -15,7 +15,14 @@ from detox.measuring import MeasuredRun, message_for
 from detox.models.model import Model
 from detox.models.streams import stream_of
 from detox.models.writer import Writer
-from detox.prompts import MAX_TEXT_CHARACTERS, Prompt, PromptInput, check_prompt, check_text
+from detox.prompts import (
+    MAX_TEXT_CHARACTERS,
+    Message,
+    Prompt,
+    PromptInput,
+    check_prompt,
+    check_text,
+)
 from detox.records import Action, Ending, Finding, Run, Step
 from detox.scorers.checker import Checker, Verdict
 from detox.scorers.function import ScoreFunction
@@ -85,7 +92,7 @@ class Guard:
             self._engine(model)
 
     def reply(self, prompt: PromptInput, /, **settings: Any) -> Reply:
-        """The reply to a list of messages, or the continuation of a text."""
+        """The reply to messages, or to one text. A model that cannot chat continues the text."""
         *_, reply = self._watch(prompt, settings, streamed=False)
         assert isinstance(reply, Reply)
         return reply
@@ -106,6 +113,8 @@ class Guard:
         engine = self._engine(
             self._name or (DEFAULT_MODEL if isinstance(prompt, str) else CHAT_MODEL)
         )
+        if isinstance(prompt, str) and engine.model.is_chat is not False:
+            prompt = (Message(role="user", content=prompt),)
         settings = check_run(engine, prompt, guard_settings(engine.model, prompt, **changes))
         checker = checker_for(self._scorers.for_run(settings), settings)
         writer = engine.model.writer(prompt, settings, changes.keys())

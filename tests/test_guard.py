@@ -291,6 +291,14 @@ def test_a_server_gets_one_request_with_nothing_that_nobody_set(server):
     assert (server.requests[1]["seed"], server.requests[1]["max_tokens"]) == (1, 3)
 
 
+def test_an_assistant_answers_a_text_and_does_not_continue_it(server, tiny_chat_model):
+    server.will(CLEAN)
+    assert detox.Guard(server.address, rude).reply("Hi").text == CLEAN
+    assert server.requests[0]["messages"] == user("Hi")
+    local = detox.Guard(tiny_chat_model, rude, dtype="float32", seed=1, new_tokens=8)
+    assert local.reply("we sat").steps == local.reply(user("we sat")).steps
+
+
 def test_a_server_is_told_the_rule_and_continues_what_has_passed(server, policy):
     server.will("Hello. You idiot.", " You star. Try Acme Cloud.")
     reply = detox.Guard(server.address, policy).reply(user("Hi"))
