@@ -216,7 +216,7 @@ def _for_the_record(wire: Wire) -> Prompt:
     with suppress(InputError):
         if isinstance(given := wire.prompt(), str):
             return check_prompt(given[-_CHARACTERS_RECORDED:])
-        for message in reversed(given if isinstance(given, list) else ()):
+        for message in given[::-1] if isinstance(given, list) else ():
             if isinstance(message, dict) and message["role"] == "user":
                 return check_prompt(
                     [message | {"content": message["content"][-_CHARACTERS_RECORDED:]}]
