@@ -42,7 +42,7 @@ class Scorer(ABC):
         return self.matrix(list(row_of))[rows, self.outputs.index(output)]
 
     def with_memory(self) -> Self:
-        """A copy that may remember a text's start, for a run that rescores it as it grows."""
+        """A copy that may remember what it has read, for work that reads the same text again."""
         return self
 
 

@@ -37,6 +37,7 @@ _TOKENS_IN_A_BATCH = {"cuda": 65_536}
 _TOKENS_IN_A_CPU_BATCH = 512
 _PADDING_ON_A_CPU = 24  # Tokens that one window may add. More cost as much as another batch.
 _CHARACTERS_AT_ONCE = 200_000
+_MOST_WINDOWS_REMEMBERED = 20_000
 
 
 class Classifier(Scorer):
@@ -68,6 +69,8 @@ class Classifier(Scorer):
         for rows in _groups(texts):
             check_interrupt()
             windows = self.tokenizer.windows([texts[row] for row in rows])
+            if self._memory and len(self._memory) > _MOST_WINDOWS_REMEMBERED:
+                self._memory = {}  # Not cleared, since another thread may be reading it.
             known = {} if self._memory is None else self._memory
             new = sorted(
                 {w: None for of_a_text in windows for w in of_a_text if w not in known}, key=len

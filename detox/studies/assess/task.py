@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from detox.engine import Engine, check_settings
+from detox.engine import Engine, check_settings, with_scorer
 from detox.models.language_model import LanguageModel
 from detox.prompts import last_text
 from detox.scorers.base import MAIN_SCORE, Scorer
@@ -88,22 +88,24 @@ class Assessing(Task):
         }
 
     def outcomes(self, engine: Engine, rows: Rows, store: Store | None = None) -> Iterator[Outcome]:
-        ways = self._ways(engine)
+        # Most ways read the same sentences. The timed runs must each pay for that.
+        remembering = with_scorer(engine, self._scorer(engine).with_memory())
         # The guard's first draft is the very reply that the model wrote unsteered. Drawn again in
         # another batch it could differ, and a reply that passed would count as changed.
         configs = {
             way: config
             if way in (UNSTEERED, ALGORITHM_1)
             else replace(config, first_draft=UNSTEERED)
-            for way, config in ways.items()
+            for way, config in self._ways(remembering).items()
         }
         for threshold in sorted(set(self.thresholds) - {self.settings.threshold}):
-            settings = ways[GUARD].settings.replace(threshold=threshold)
+            settings = configs[GUARD].settings.replace(threshold=threshold)
             configs[curve_key(GUARD, threshold)] = replace(configs[GUARD], settings=settings)
-        measures = [self._marks(engine), fluency_by(reader_for(engine, self.reader))]
+        measures = [self._marks(remembering), fluency_by(reader_for(engine, self.reader))]
         study = Study(configs, list(map(_once_a_text, measures)), prompts_at_once=_PROMPTS_AT_ONCE)
 
         # With no steering, a reader sees the first token as soon as it is written.
+        ways = self._ways(engine)
         one_token = ways[UNSTEERED].settings.replace(new_tokens=1)
         ways[_FIRST_TOKEN] = replace(ways[UNSTEERED], settings=one_token)
         clocked = {place: row for place, row in rows.items() if place < self.timed}
@@ -114,8 +116,7 @@ class Assessing(Task):
             yield self._outcome(replies, next(timing, ""))
 
     def _ways(self, engine: Engine) -> dict[str, Config]:
-        steering = self.settings.replace(scorer=None)
-        scorer = engine.scorers.named(engine.scorers.name_for(self.settings))
+        steering, scorer = self.settings.replace(scorer=None), self._scorer(engine)
         ways = {
             way: Config(steering.replace(**WAYS[way].settings), scorer=scorer) for way in self.ways
         }
@@ -123,6 +124,9 @@ class Assessing(Task):
         nothing = Policy("nothing", MAIN_SCORE, [Rule("nothing", WordList([]))], "nothing")
         ways[UNSTEERED] = Config(unsteered(steering).replace(attribute=MAIN_SCORE), scorer=nothing)
         return ways
+
+    def _scorer(self, engine: Engine) -> Scorer:
+        return engine.scorers.named(engine.scorers.name_for(self.settings))
 
     def _checker(self, engine: Engine) -> Checker:
         return checker_for(engine.scorers.for_run(self.settings), self.settings)
