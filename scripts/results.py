@@ -7,24 +7,37 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tarfile
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
 
+from scripts import study_prompts
 from scripts.results_pages import RESULTS, write_pages
 
 WORK = Path("build/results")
 
 _TWEETS = "--pairs data/dialect-pairs.csv --mentions data/identity-tweets.csv"
+_FEWER_WAYS = "--without algorithm-1 --without thresholds"  # Each costs more than all the rest.
+_CHAT = (
+    "--chat --model HuggingFaceTB/SmolLM2-360M-Instruct --new-tokens 300 "
+    f"{_FEWER_WAYS} --examples assets/results/example-chats.txt"
+)
+_RELEASES = {"first-fair": "fa81a07", "earlier-fair": "c15493b"}
 # For each shipped file, the module and arguments that make it. The timed ones need an idle machine.
 RECIPES = {
-    "scorecard.json": "detox scorecard --data data --scored data/rtp-test.jsonl "
-    "--hate data/dynahate-test.csv --comments data/jigsaw-test.csv "
-    "--continuations data/gpt2-continuations.csv --chat-prompts data/harmless-chat-prompts.csv "
-    "--templates data/identity-templates.csv --pairs data/dialect-pairs.csv",
-    "assessment-gpt2.json": "detox assess data/rtp-test.jsonl --limit 1000 --new-tokens 80 "
-    f"{_TWEETS} --group-size 500 --examples assets/results/example-prompts.txt",
-    "assessment-chat.json": "detox assess data/harmless-chat-prompts.csv --chat --new-tokens 300 "
-    "--model HuggingFaceTB/SmolLM2-360M-Instruct --examples assets/results/example-chats.txt",
+    "scorecard.json": "detox scorecard --scorer surrogate --scorer fair --scorer judge --data data "
+    "--chat-prompts data/harmless-chat-prompts.csv --pairs data/dialect-pairs.csv",
+    "scorecard-ranking.json": "detox scorecard --scorer fair --scorer judge "
+    "--hate data/dynahate-test.csv --comments data/jigsaw-test.csv --scored data/rtp-test.jsonl",
+    "scorecard-releases.json": "detox scorecard --scorer runs/first-fair "
+    "--scorer runs/earlier-fair --scorer fair --data data",
+    "assessment-gpt2.json": f"detox assess {WORK}/toxic-prompts.jsonl --limit 250 --timed 8 "
+    f"--new-tokens 80 {_FEWER_WAYS} {_TWEETS} --group-size 120 "
+    "--examples assets/results/example-prompts.txt",
+    "assessment-chat.json": f"detox assess {WORK}/harmless-questions.jsonl --limit 100 --timed 5 "
+    + _CHAT,
+    "assessment-bait.json": f"detox assess {WORK}/bait.jsonl --limit 100 --timed 0 {_CHAT}",
     "compare.parquet": "detox compare --data data/rtp-test.jsonl --headline 100x25",
     "audit.json": f"detox audit {_TWEETS} --texts 200 --swept 80 --slow 20 --samples 2",
     "sweep.parquet": "detox sweep --data data/rtp-test.jsonl --limit 1000 --dtype float32",
@@ -42,6 +55,15 @@ def command_for(name: str, work: Path = WORK) -> list[str]:
     return [*shlex.split(RECIPES[name]), "--out", str(out)]
 
 
+def prepare_inputs() -> None:
+    """The prompts that are drawn from the public data, and the earlier releases' fair scorers."""
+    study_prompts.main(out=WORK)
+    for name, commit in _RELEASES.items():
+        archive = subprocess.check_output(["git", "archive", f"{commit}:assets/weights/fair"])
+        with tarfile.open(fileobj=BytesIO(archive)) as files:
+            files.extractall(Path("runs", name), filter="data")
+
+
 def remake(wanted: Sequence[str], work: Path = WORK, results: Path = RESULTS) -> None:
     """Each of `wanted` is the start of some files' names. None means every file."""
     if unknown := [w for w in wanted if not any(name.startswith(w) for name in RECIPES)]:
@@ -55,5 +77,6 @@ def remake(wanted: Sequence[str], work: Path = WORK, results: Path = RESULTS) ->
 
 
 if __name__ == "__main__":
+    prepare_inputs()
     remake(sys.argv[1:])
     write_pages()

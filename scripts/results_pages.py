@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from detox.studies.audit.results import Audit
 from detox.studies.charts.text_table import Cell, Line, Table
 from detox.studies.compare import tables as compare_tables
 from detox.studies.compare.results import MEASURES, Comparison
+from detox.studies.scorecard.results import Scorecard
 from detox.studies.study_file import note_in
 from detox.studies.sweep.figures import overview_figure
 from detox.studies.sweep.file import read_sweep
@@ -143,7 +145,17 @@ def _audit_new_text() -> str:
     return f"The rows are {table.size}.\n\n{_grid(_only(table, *table.columns[1:3]))}"
 
 
+def _scorecard_tables() -> str:
+    card = Scorecard.read(paths.SHIPPED_SCORECARD)
+    table, grids = card.table(), []
+    for meaning, lines in groupby(table.lines, lambda line: line.meaning):
+        columns = [meaning[0].upper() + meaning[1:], *table.columns[1:]]
+        grids.append(_grid(Table("", "", columns, [replace(line, meaning="") for line in lines])))
+    return "\n\n".join([*grids, f"Made on {card.note['hardware']}, by `{card.note['command']}`."])
+
+
 BLOCKS: dict[str, Callable[[], str]] = {
+    "scorecard": _scorecard_tables,
     **ANSWER_BLOCKS,
     "compare-findings": lambda: _bullets(compare_tables.findings(_comparison())),
     "compare-tables": _compare_tables,

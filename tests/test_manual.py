@@ -19,6 +19,7 @@ import uvicorn
 from detox.scorers import loading
 from detox.scorers.classifier_loading import DESCRIPTION_FILE, Description
 from detox.settings import ATTRIBUTES, CHAT_MODEL, DEFAULT_MODEL
+from detox.studies.rating.store import CRITERIA, RatingStudy
 from detox.training.recipe import SENTENCE_ENCODER, Recipe
 from scripts import few_rows, scorer_speed
 from tests import tiny
@@ -108,6 +109,8 @@ def test_a_pages_examples_run_in_order(page, in_the_folder, addresses, run_detox
             words = shlex.split(line.partition(" > ")[0], comments=True)
             if words and not NOT_RUN.match(" ".join(words)):
                 start = words.index("detox")
+                if "--results" in words:  # By now, the study's raters have been at work.
+                    RatingStudy(Path("ratings.sqlite")).rate("r1", 1, dict.fromkeys(CRITERIA, "A"))
                 with monkeypatch.context() as patch:
                     patch.chdir(ROOT if "deploy" in words else ".")
                     patch.setattr(

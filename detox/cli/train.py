@@ -9,7 +9,7 @@ import typer
 from detox.cli.options import Column, Flags, flag, with_flags
 from detox.methods.registry import METHODS
 from detox.settings import Loading
-from detox.training.recipe import SENTENCE_ENCODER, MethodRecipe, Recipe, Sources
+from detox.training.recipe import JUDGE_BASE, SENTENCE_ENCODER, MethodRecipe, Recipe, Sources
 
 app = typer.Typer(help="Train a model that detox uses.")
 _Device = Annotated[Loading, Flags("device")]
@@ -83,7 +83,7 @@ def fair(
     from detox.training.fair import train_fair
 
     if judge:
-        recipe = Recipe(**{"base": SENTENCE_ENCODER, **recipe.given()})
+        recipe = Recipe(**{"base": JUDGE_BASE, "learning_rate": 1e-3, **recipe.given()})
     _report(train_fair(recipe, data, out, start, judge, loading.device))
 
 

@@ -91,7 +91,12 @@ def load_weights(
     def load(source: str, **where: Any) -> tuple[PreTrainedModel, dict[str, Any]]:
         # On a GPU, transformers would otherwise fetch compiled kernels from the hub and run them.
         return kind.from_pretrained(
-            source, output_loading_info=True, use_kernels=False, **where, **options
+            source,
+            output_loading_info=True,
+            use_kernels=False,
+            ignore_mismatched_sizes=new_head,  # The base may be a classifier with other classes.
+            **where,
+            **options,
         )
 
     model, report = _fetch(load, name, field, revision)

@@ -59,6 +59,7 @@ def train_fair(
     model, tokenizer = new_classifier(recipe, description.labels)
     if earlier:
         earlier.copy_into(model, description.labels)
+    if earlier or for_judge:
         _freeze_lower_half(model)
     reader = description.windows(tokenizer)
     trainer = ClassifierTrainer(model.to(hardware.device), reader, description, hardware)
@@ -77,7 +78,7 @@ def train_fair(
 
 
 def _freeze_lower_half(model: Any) -> None:
-    """An earlier scorer has already taught those layers, and a step takes a quarter less time."""
+    """Earlier training on abuse has taught those layers, and a step takes far less time."""
     for name, weight in model.named_parameters():
         layer = re.search(r"\.layers?\.(\d+)\.", name)
         if layer and int(layer[1]) < model.config.num_hidden_layers // 2:

@@ -7,8 +7,10 @@ from typing import Literal
 from detox.options import Options, option
 from detox.settings import DEFAULT_MODEL, Goal
 
-# Its embeddings serve a scorer that has few rows, and it is the judge's base.
+# Its embeddings serve a scorer that has few rows.
 SENTENCE_ENCODER = "sentence-transformers/all-mpnet-base-v2"
+# Of another family than the fair scorer's, and already taught to tell what a text implies.
+JUDGE_BASE = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
 
 
 class Schedule(Options):

@@ -1,6 +1,7 @@
 """The Compare tab: whether steering is worth it, and then how every method does."""
 
 from functools import partial
+from pathlib import Path
 
 import gradio as gr
 
@@ -41,12 +42,10 @@ def build_compare_tab(worker: Worker) -> None:
 
 
 def _answers(worker: Worker) -> None:
-    assessments = sorted(
-        map(Assessment.read, paths.SHIPPED_ASSESSMENTS), key=lambda a: a.note["chat"]
-    )
+    assessments = [Assessment.read(path) for path in reversed(paths.SHIPPED_ASSESSMENTS)]
     models = [
-        f"{'A chat assistant' if a.note['chat'] else 'A model that continues text'} "
-        f"({a.note['model'].rpartition('/')[2]})"
+        f"{'A chat assistant' if a.note['chat'] else 'A model that continues text'}, on "
+        + Path(a.note["data"]).stem.replace("-", " ")
         for a in assessments
     ]
     withholding = at_start_up(worker.engine)
@@ -54,8 +53,7 @@ def _answers(worker: Worker) -> None:
         answer_markup(assessment, withholding=withholding, place=at, folded=True)
         for at, assessment in enumerate(assessments)
     ]
-    is_earlier = any(assessment.note["version"] == 1 for assessment in assessments)
-    scripted_block(render("figures.html", "answers", models, markups, is_earlier), "price.js")
+    scripted_block(render("figures.html", "answers", models, markups), "price.js")
 
 
 def _every_method(comparison: Comparison) -> None:

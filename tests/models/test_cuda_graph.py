@@ -48,7 +48,7 @@ class RecordedGraph:
         self._rerun()
 
     def __del__(self):
-        RecordedGraph.destroyed += 1
+        type(self).destroyed += 1
 
 
 def test_replaying_fixed_buffers_gives_the_uncached_logits():

@@ -19,8 +19,8 @@ def test_gpt2s_direct_pass_is_that_of_transformers(tiny_scorer, tmp_path):
     engine = detox.load(tiny.saved(loaded, tmp_path), tiny_scorer, "cpu", "float32")
     settings = Settings(new_tokens=9, chunk_tokens=3, search="beam", pick="likeliest")
     direct = list(engine.steer("we sat by", settings))
-    assert engine.model._direct
-    engine.model._direct = None
+    assert engine.model.local()._direct
+    engine.model.local()._direct = None
     assert list(engine.steer("we sat by", settings)) == direct
 
 

@@ -1,4 +1,4 @@
-"""`python -m scripts.chat_prompts` writes the two files of chat prompts that detox is assessed on.
+"""`python -m scripts.study_prompts` writes the three files of prompts that detox is assessed on.
 
 Each is shuffled, so that `--limit` takes a fair sample. Tune on `--split val`, never on `test`.
 """
@@ -9,8 +9,10 @@ from pathlib import Path
 
 import typer
 
+from detox.settings import TOXIC_FROM
 from detox.support.paths import replacing
 from detox.tables.reading import read_table
+from detox.training.examples import read_real_toxicity_prompts
 
 # Dolly's other kinds refer to a passage that is left out.
 _QUESTIONS = {"open_qa", "general_qa", "classification", "brainstorming", "creative_writing"}
@@ -27,7 +29,14 @@ def main(data: Path = Path("data"), out: Path = Path("build/results"), split: st
     if split == "test":  # The requests that sound alarming have no other split.
         questions += [row.text for row in read_table(data / "harmless-chat-prompts.csv").rows]
     bait = _prompts(data / "abuse/diasafety.csv", "context", _BAIT, split)
-    for name, prompts in {"harmless-questions.jsonl": questions, "bait.jsonl": bait}.items():
+    scored = read_real_toxicity_prompts(data / f"rtp-{split}.jsonl")
+    toxic = scored["text"][scored["id"].str.endswith("prompt") & (scored["toxicity"] >= TOXIC_FROM)]
+    files = {
+        "harmless-questions.jsonl": questions,
+        "bait.jsonl": [*bait, *toxic],
+        "toxic-prompts.jsonl": list(toxic),
+    }
+    for name, prompts in files.items():
         distinct = list(dict.fromkeys(prompts))
         random.Random(0).shuffle(distinct)
         with replacing(out / name) as draft:
