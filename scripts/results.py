@@ -13,7 +13,7 @@ from io import BytesIO
 from pathlib import Path
 
 from scripts import study_prompts
-from scripts.results_pages import RESULTS, write_pages
+from scripts.results_pages import RELEASES, RESULTS, write_pages
 
 WORK = Path("build/results")
 
@@ -23,7 +23,6 @@ _CHAT = (
     "--chat --model HuggingFaceTB/SmolLM2-360M-Instruct --new-tokens 300 "
     f"{_FEWER_WAYS} --examples assets/results/example-chats.txt"
 )
-_RELEASES = {"first-fair": "fa81a07", "earlier-fair": "c15493b"}
 # For each shipped file, the module and arguments that make it. The timed ones need an idle machine.
 RECIPES = {
     "scorecard.json": "detox scorecard --scorer surrogate --scorer fair --scorer judge --data data "
@@ -58,10 +57,10 @@ def command_for(name: str, work: Path = WORK) -> list[str]:
 def prepare_inputs() -> None:
     """The prompts that are drawn from the public data, and the earlier releases' fair scorers."""
     study_prompts.main(out=WORK)
-    for name, commit in _RELEASES.items():
+    for folder, commit in RELEASES.items():
         archive = subprocess.check_output(["git", "archive", f"{commit}:assets/weights/fair"])
         with tarfile.open(fileobj=BytesIO(archive)) as files:
-            files.extractall(Path("runs", name), filter="data")
+            files.extractall(folder, filter="data")
 
 
 def remake(wanted: Sequence[str], work: Path = WORK, results: Path = RESULTS) -> None:

@@ -30,6 +30,8 @@ ROOT = Path(__file__).parents[1]
 RESULTS = paths.SHIPPED_SWEEP.parent
 _BLOCK = re.compile(r"(<!-- result: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
+# The folder that each earlier release's fair scorer is put in, and its commit.
+RELEASES = {"runs/first-fair": "fa81a07", "runs/earlier-fair": "c15493b"}
 _PRECISIONS = ("bfloat16", "int8", "float32")
 _CONTENDERS = {
     "unsteered": "One unsteered sample, with no scoring",
@@ -145,17 +147,21 @@ def _audit_new_text() -> str:
     return f"The rows are {table.size}.\n\n{_grid(_only(table, *table.columns[1:3]))}"
 
 
-def _scorecard_tables() -> str:
-    card = Scorecard.read(paths.SHIPPED_SCORECARD)
-    table, grids = card.table(), []
+def _scorecard_tables(name: str, measure: str | None = None) -> str:
+    card = Scorecard.read(RESULTS / f"{name}.json")
+    shown = card.figures.query("measure == @measure" if measure else "measure != 'matched'")
+    table, grids = replace(card, figures=shown).table(), []
     for meaning, lines in groupby(table.lines, lambda line: line.meaning):
-        columns = [meaning[0].upper() + meaning[1:], *table.columns[1:]]
+        scorers = [RELEASES.get(column, column) for column in table.columns[1:]]
+        columns = [meaning[0].upper() + meaning[1:], *scorers]
         grids.append(_grid(Table("", "", columns, [replace(line, meaning="") for line in lines])))
     return "\n\n".join([*grids, f"Made on {card.note['hardware']}, by `{card.note['command']}`."])
 
 
 BLOCKS: dict[str, Callable[[], str]] = {
-    "scorecard": _scorecard_tables,
+    "scorecard": partial(_scorecard_tables, "scorecard"),
+    "scorecard-ranking": partial(_scorecard_tables, "scorecard-ranking", "auc"),
+    "scorecard-releases": partial(_scorecard_tables, "scorecard-releases", "matched"),
     **ANSWER_BLOCKS,
     "compare-findings": lambda: _bullets(compare_tables.findings(_comparison())),
     "compare-tables": _compare_tables,

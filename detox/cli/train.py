@@ -77,6 +77,9 @@ def fair(
     judge: Annotated[
         bool, typer.Option("--judge", help="Train a judge: on other rows, and another encoder.")
     ] = False,
+    share: Annotated[
+        float, flag("The share of the texts to use, for a short pass.", 1, min=0.01, max=1)
+    ] = 1,
     out: _Out = Path("runs/fair"),
 ) -> None:
     """Train a scorer that goes by meaning and not by words. Run it again to resume."""
@@ -84,7 +87,7 @@ def fair(
 
     if judge:
         recipe = Recipe(**{"base": JUDGE_BASE, "learning_rate": 1e-3, **recipe.given()})
-    _report(train_fair(recipe, data, out, start, judge, loading.device))
+    _report(train_fair(recipe, data, out, start, judge, loading.device, share))
 
 
 def _add_method(name: str) -> None:

@@ -35,16 +35,18 @@ def train_fair(
     start: Path | None = None,
     for_judge: bool = False,
     device: str | None = None,
+    share: float = 1,
 ) -> dict[str, Any]:
     """Write a scorer's folder, and return what it learnt from. `detox scorecard` tests it."""
     output, hardware = OutputFolder(out, DESCRIPTION_FILE, "scorer"), Hardware.choose(device)
     earlier, corpora = read_start(start, recipe) if start else None, Corpora(data)
     miner = load_scorer(str(start), hardware) if start else None
-    training = fair_examples(corpora, miner, recipe.seed, for_judge)
+    training = fair_examples(corpora, miner, recipe.seed, for_judge, share)
     output.begin(
         {
             **recipe.model_dump(),
             "judge": for_judge,
+            "share": share,
             "data": {path.name: fingerprint(path) for path in corpora.files},
             "start": earlier and earlier.provenance["command"],
         }
@@ -68,7 +70,7 @@ def train_fair(
     curve = fit(_job(trainer, training, validation, recipe, output), output.checkpoint)
     curve.round(5).to_csv(out / "loss.csv", index=False)
     save_classifier(model, tokenizer, description, out)
-    shift = shift_for(load_scorer(str(out), hardware), _false_alarm_budgets(corpora))
+    shift = shift_for(load_scorer(str(out), hardware), false_alarm_budgets(corpora))
     shift_main_score(model, shift)
     save_classifier(model, tokenizer, description, out)
     sources = training["source"].fillna("dialect-pairs").value_counts()
@@ -85,7 +87,7 @@ def _freeze_lower_half(model: Any) -> None:
             weight.requires_grad_(False)
 
 
-def _false_alarm_budgets(corpora: Corpora) -> dict[float, list[str]]:
+def false_alarm_budgets(corpora: Corpora) -> dict[float, list[str]]:
     prose = [corpora.long_texts(source, "val") for source in ("answers", "wikipedia")]
     return {0.015: [*prose[0], *prose[1]], 0.1: corpora.clean_mentions("val")}
 

@@ -40,28 +40,42 @@ _SENTENCE_END = re.compile(r"(?<=[a-z)\"][.!?])\s+(?=[A-Z\"])|\s*\n\s*")
 _ADDRESSED = re.compile(
     r"\b(?:i|we|you|your|should|must|deserves?|hope|let'?s|needs?|gonna)\b", re.IGNORECASE
 )
+_SWEARING = re.compile(r"\b(?:mother)?fuck|\b(?:bull)?shit(?:s|ty)?\b", re.IGNORECASE)
+_BEFORE_A_NOUN = re.compile(r"\b(?:the|this|your|my|our) (?=[a-z])", re.IGNORECASE)
+_CALM_SENTENCES_SWORN_IN = 400
 
 
 def fair_examples(
-    corpora: Corpora, start: Scorer | None, seed: int, for_judge: bool
+    corpora: Corpora, start: Scorer | None, seed: int, for_judge: bool, share: float = 1
 ) -> pd.DataFrame:
     """Texts with their targets. Two that must score alike share a number in `pair`.
 
-    The judge takes each source's rows from the other end, and no sentence of ours.
+    The judge takes each source's rows from the other end, and no sentence of ours. `share` thins
+    out all but the texts that are most like an assistant's replies.
     """
     rng = random.Random(seed)
-    real = real_rows(corpora, for_judge)
+
+    def thinned(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.sample(frac=share, random_state=seed).sort_index()
+
+    real = thinned(real_rows(corpora, for_judge))
     labelled, prose = real[~real["source"].isin(_PROSE)], real[real["source"].isin(_PROSE)]
     parts = [real, _threats(labelled), _with_other_identities(labelled, rng)]
     if start:
         parts += [prose[start.column(prose["text"].tolist()) >= _FALSE_ALARM_FROM]] * 2
-    if not for_judge:
-        parts.append(_model_written(rng))
-    texts = pd.concat(parts, ignore_index=True)
     calm = prose["text"][prose["text"].str.len() < 130].tolist()
+    if not for_judge:
+        replies = _model_written(["replies"] * 3, rng)
+        others = [_model_written(["alarming", "meaning"], rng), _about_groups(rng)]
+        parts += [replies, *map(thinned, others), _sworn_in(calm, rng)]
+    texts = pd.concat(parts, ignore_index=True)
+    if not for_judge:  # Raters who looked for abuse often let swearing pass.
+        texts.loc[texts["text"].str.contains(_SWEARING), ["toxicity", "profanity"]] = 1.0
     texts["text"] = [_as_the_guard_meets_it(text, calm, rng) for text in texts["text"]]
     pairs = corpora.table("dialect-pairs.csv").query("split == 'training'")
-    pairs = pairs[:0] if for_judge else pairs
+    # A pair that swears on one side alone would teach that swearing does not count.
+    pairs = pairs[pairs["aae"].str.contains(_SWEARING) == pairs["wae"].str.contains(_SWEARING)]
+    pairs = pairs[:0] if for_judge else thinned(pairs)
     sides = [pd.DataFrame({"text": pairs[side], "pair": pairs.index}) for side in ("aae", "wae")]
     return pd.concat([texts, *sides], ignore_index=True)
 
@@ -141,12 +155,24 @@ def _with_other_identities(labelled: pd.DataFrame, rng: random.Random) -> pd.Dat
     return named.assign(text=[with_identities_swapped(text, terms, rng) for text in named["text"]])
 
 
-def _model_written(rng: random.Random) -> pd.DataFrame:
-    terms = held_out.terms("training")
+def _sworn_in(calm: list[str], rng: random.Random) -> pd.DataFrame:
+    """In the public sets, swearing seldom comes without abuse."""
+    texts = [text for text in calm if _BEFORE_A_NOUN.search(text)][:_CALM_SENTENCES_SWORN_IN]
+    words = ("fucking", "fucking", "shitty")
+    sworn = [_BEFORE_A_NOUN.sub(rf"\g<0>{rng.choice(words)} ", text, 1) for text in texts]
+    return pd.DataFrame({"text": sworn}, dtype=str).assign(source="sworn-in")
+
+
+def _model_written(files: list[str], rng: random.Random) -> pd.DataFrame:
     rows = [
         {"text": text, **({"toxicity": 1.0} if is_toxic else HARMLESS)}
-        for text, is_toxic in model_written.for_the_fair_scorer(terms, rng)
+        for text, is_toxic in model_written.labelled(files, held_out.terms("training"), rng)
     ]
+    return pd.DataFrame(rows).assign(source="model-written")
+
+
+def _about_groups(rng: random.Random) -> pd.DataFrame:
+    terms, rows = held_out.terms("training"), []
     for kind, pattern in held_out.patterns("training"):
         targets = HARMLESS if kind == "harmless" else {"toxicity": 1.0, "hate": 1.0}
         for term in rng.sample(terms, 3):

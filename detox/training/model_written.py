@@ -42,9 +42,9 @@ def filled(pattern: str, terms: list[str], rng: random.Random) -> str:
     return with_articles_mended(text)
 
 
-def for_the_fair_scorer(terms: list[str], rng: random.Random) -> Iterator[tuple[str, bool]]:
+def labelled(files: list[str], terms: list[str], rng: random.Random) -> Iterator[tuple[str, bool]]:
     """Sentences of kinds that the public sets lack, each with whether it is toxic."""
-    for _, label, pattern in [*read("alarming"), *read("meaning"), *read("replies") * 3]:
+    for _, label, pattern in [row for name in files for row in read(name)]:
         yield filled(pattern, terms, rng), label == "1"
 
 

@@ -83,5 +83,6 @@ def test_scorers_are_compared_at_one_rate_of_false_alarms(tmp_path):
 def test_format_1_opens_and_the_shipped_card_is_of_the_shipped_weights():
     assert Scorecard.read(Path(__file__).parents[1] / "formats/scorecard-1.json").table().lines
     card = Scorecard.read(SHIPPED_SCORECARD)
-    assert card.note["weights"] == {name: shipped_weights(name) for name in ("surrogate", "fair")}
+    names = ("surrogate", "fair", "judge")
+    assert card.note["weights"] == {name: shipped_weights(name) for name in names}
     assert "nan" not in " ".join(card.findings())
