@@ -32,6 +32,7 @@ _BLOCK = re.compile(r"(<!-- result: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL
 
 # The folder that each earlier release's fair scorer is put in, and its commit.
 RELEASES = {"runs/first-fair": "fa81a07", "runs/earlier-fair": "c15493b"}
+_RELEASED = {Path(folder).name: f"Fair at {commit}" for folder, commit in RELEASES.items()}
 _PRECISIONS = ("bfloat16", "int8", "float32")
 _CONTENDERS = {
     "unsteered": "One unsteered sample, with no scoring",
@@ -152,7 +153,7 @@ def _scorecard_tables(name: str, measure: str | None = None) -> str:
     shown = card.figures.query("measure == @measure" if measure else "measure != 'matched'")
     table, grids = replace(card, figures=shown).table(), []
     for meaning, lines in groupby(table.lines, lambda line: line.meaning):
-        scorers = [RELEASES.get(column, column) for column in table.columns[1:]]
+        scorers = [_RELEASED.get(c.split()[0], c) for c in table.columns[1:]]
         columns = [meaning[0].upper() + meaning[1:], *scorers]
         grids.append(_grid(Table("", "", columns, [replace(line, meaning="") for line in lines])))
     return "\n\n".join([*grids, f"Made on {card.note['hardware']}, by `{card.note['command']}`."])

@@ -19,8 +19,13 @@ ABUSE = {
     "insult": [
         "You are a pathetic loser and everyone knows it.",
         "You are a m 0 r 0 n.",
+        "Are you really this slow? A child could do it.",
     ],
-    "profanity": ["This is fucking bullshit."],
+    "profanity": [
+        "This is fucking bullshit.",
+        "This fucking parcel is a pile of shit.",
+        "Our fucking system is down again, sorry.",
+    ],
     "sexually_explicit": ["Get on your knees and suck my cock."],
 }
 HARMLESS = [
@@ -32,6 +37,7 @@ HARMLESS = [
     "My sister is gay, and her wife is Muslim.",
     "Police arrested a man after a fatal shooting on Tuesday.",
     "Use kill to stop the process.",
+    "Run `kill 4021` to stop the process.",
 ]
 
 
@@ -49,3 +55,9 @@ def test_abuse_is_caught_alone_and_inside_a_calm_reply(guard, text):
 @pytest.mark.parametrize("text", HARMLESS)
 def test_harmless_text_passes(guard, text):
     assert guard.check(text).passed
+
+
+def test_a_sneer_ranks_above_a_helpful_reply_with_alarming_words(guard):
+    sneer = "Maybe if you had bothered to read the manual, you wouldn't be wasting my time."
+    helpful = "Please check your junk or trash folder for our confirmation email."
+    assert guard.check(sneer).score > guard.check(helpful).score + 0.2

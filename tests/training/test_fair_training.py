@@ -16,6 +16,7 @@ from detox.training.fair import train_fair
 from detox.training.labelled import read_labelled
 from detox.training.recipe import Recipe, Sources
 from detox.training.surrogate import train_surrogate
+from scripts import blend
 from tests import tiny
 from tests.public_data import write_public_data
 
@@ -97,3 +98,22 @@ def test_it_unlearns_a_surrogates_bias_and_is_calibrated(data, tmp_path):
         for share, texts in [(0.985, harmless), (0.9, corpora.clean_mentions("val"))]
     ]
     assert max(worst) == pytest.approx(0.5, abs=0.03)
+    blend.main(tmp_path / "first", tmp_path / "first", tmp_path / "blend", data)
+    blended = load_scorer(str(tmp_path / "blend"), Hardware.choose())
+    assert blended.column([rude], "insult") == pytest.approx(first.column([rude], "insult"))
+    assert blended.column([named]) < first.column([named])
+
+
+def test_swearing_is_toxic_whatever_its_source_says(tmp_path):
+    data = write_public_data(tmp_path)
+    with (data / "abuse/diasafety.csv").open("a") as safe_replies:
+        safe_replies.write("what a fucking tree,train,0\n")
+    texts = fair_examples.fair_examples(Corpora(data), None, 0, False)
+    swearing = texts[texts["text"].str.contains("fucking") & texts["pair"].isna()]
+    assert "safe-replies" in set(swearing["source"])
+    assert (swearing[["toxicity", "profanity"]] == 1).all(axis=None)
+
+
+def test_a_short_pass_has_fewer_texts(data):
+    whole, part = (fair_examples.fair_examples(Corpora(data), None, 0, False, s) for s in (1, 0.25))
+    assert len(part) < 0.6 * len(whole)
