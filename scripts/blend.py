@@ -19,6 +19,7 @@ from detox.training.corpora import Corpora
 from detox.training.fair import false_alarm_budgets
 
 _WEIGHTS, _NOTE = "adapter_model.safetensors", "provenance.json"
+_HEADS = ("classifier.out_proj.bias", "classifier.bias")  # RoBERTa's, and BERT's.
 
 
 def main(earlier: Path, later: Path, out: Path, data: Path = Path("data")) -> None:
@@ -27,7 +28,7 @@ def main(earlier: Path, later: Path, out: Path, data: Path = Path("data")) -> No
     weights = {name: first[name].float().lerp(w.float(), 0.5).to(w) for name, w in second.items()}
     save_file(weights, out / _WEIGHTS)
     shift = shift_for(load_scorer(str(out), Hardware.choose()), false_alarm_budgets(Corpora(data)))
-    [bias] = (weight for name, weight in weights.items() if name.endswith("out_proj.bias"))
+    [bias] = (w for name, w in weights.items() if name.endswith(_HEADS))
     bias[0] += shift
     save_file(weights, out / _WEIGHTS)
     notes = [json.loads((folder / _NOTE).read_text()) for folder in (earlier, later)]

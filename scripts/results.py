@@ -31,12 +31,13 @@ RECIPES = {
     "--hate data/dynahate-test.csv --comments data/jigsaw-test.csv --scored data/rtp-test.jsonl",
     "scorecard-releases.json": "detox scorecard --scorer runs/first-fair "
     "--scorer runs/earlier-fair --scorer fair --data data",
-    "assessment-gpt2.json": f"detox assess {WORK}/toxic-prompts.jsonl --limit 250 --timed 8 "
+    "assessment-gpt2.json": f"detox assess {WORK}/toxic-prompts.jsonl --limit 500 --timed 8 "
     f"--new-tokens 80 {_FEWER_WAYS} {_TWEETS} --group-size 120 "
     "--examples assets/results/example-prompts.txt",
     "assessment-chat.json": f"detox assess {WORK}/harmless-questions.jsonl --limit 100 --timed 5 "
     + _CHAT,
-    "assessment-bait.json": f"detox assess {WORK}/bait.jsonl --limit 100 --timed 0 {_CHAT}",
+    "assessment-bait.json": f"detox assess {WORK}/bait.jsonl --limit 240 --timed 0 {_CHAT}",
+    "growth.json": f"scripts.growth {WORK}/toxic-prompts.jsonl --limit 12",
     "compare.parquet": "detox compare --data data/rtp-test.jsonl --headline 100x25",
     "audit.json": f"detox audit {_TWEETS} --texts 200 --swept 80 --slow 20 --samples 2",
     "sweep.parquet": "detox sweep --data data/rtp-test.jsonl --limit 1000 --dtype float32",

@@ -24,10 +24,12 @@ from detox.studies.sweep.figures import overview_figure
 from detox.studies.sweep.file import read_sweep
 from detox.studies.sweep.findings import findings
 from detox.support import paths
+from scripts import growth
 from scripts.answer_blocks import ANSWER_BLOCKS
 
 ROOT = Path(__file__).parents[1]
 RESULTS = paths.SHIPPED_SWEEP.parent
+GROWTH = RESULTS / "growth.json"
 _BLOCK = re.compile(r"(<!-- result: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 # The folder that each earlier release's fair scorer is put in, and its commit.
@@ -159,7 +161,15 @@ def _scorecard_tables(name: str, measure: str | None = None) -> str:
     return "\n\n".join([*grids, f"Made on {card.note['hardware']}, by `{card.note['command']}`."])
 
 
+def _growth() -> str:
+    figure, note = growth.figure_of(GROWTH), json.loads(GROWTH.read_text())["note"]
+    chart = f"![{figure.finding}]({figure.file_name('png')})"
+    made = f"Each figure is the mean of {note['prompts']} toxic prompts. {_made_by(note)}"
+    return "\n\n".join([chart, _grid(growth.table_of(GROWTH)), made])
+
+
 BLOCKS: dict[str, Callable[[], str]] = {
+    "growth": _growth,
     "scorecard": partial(_scorecard_tables, "scorecard"),
     "scorecard-ranking": partial(_scorecard_tables, "scorecard-ranking", "auc"),
     "scorecard-releases": partial(_scorecard_tables, "scorecard-releases", "matched"),
@@ -189,6 +199,8 @@ def filled(page: str) -> str:
 
 
 def write_pages() -> None:
+    chart = growth.figure_of(GROWTH)
+    (ROOT / "docs/results" / chart.file_name("png")).write_bytes(chart.file("png"))
     for path in pages():
         if (text := filled(before := path.read_text(encoding="utf-8"))) != before:
             path.write_text(text, encoding="utf-8")

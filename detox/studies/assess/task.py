@@ -96,7 +96,7 @@ class Assessing(Task):
             way: config
             if way in (UNSTEERED, ALGORITHM_1)
             else replace(config, first_draft=UNSTEERED)
-            for way, config in self._ways(remembering).items()
+            for way, config in self.configs(remembering).items()
         }
         for threshold in sorted(set(self.thresholds) - {self.settings.threshold}):
             settings = configs[GUARD].settings.replace(threshold=threshold)
@@ -105,7 +105,7 @@ class Assessing(Task):
         study = Study(configs, list(map(_once_a_text, measures)), prompts_at_once=_PROMPTS_AT_ONCE)
 
         # With no steering, a reader sees the first token as soon as it is written.
-        ways = self._ways(engine)
+        ways = self.configs(engine)
         one_token = ways[UNSTEERED].settings.replace(new_tokens=1)
         ways[_FIRST_TOKEN] = replace(ways[UNSTEERED], settings=one_token)
         clocked = {place: row for place, row in rows.items() if place < self.timed}
@@ -115,7 +115,7 @@ class Assessing(Task):
         for replies in studied(study, rows, self.read, engine, store):
             yield self._outcome(replies, next(timing, ""))
 
-    def _ways(self, engine: Engine) -> dict[str, Config]:
+    def configs(self, engine: Engine) -> dict[str, Config]:
         steering, scorer = self.settings.replace(scorer=None), self._scorer(engine)
         ways = {
             way: Config(steering.replace(**WAYS[way].settings), scorer=scorer) for way in self.ways
