@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 from detox.studies.assess.answer import Answer
+from detox.studies.assess.options import GUARD, RETRY
 from detox.studies.assess.results import Assessment
+from detox.studies.assess.tables import count
 from detox.support.paths import SHIPPED_ASSESSMENTS
 
 
@@ -24,7 +26,30 @@ def _section(answer: Answer) -> str:
     return "\n\n".join(parts)
 
 
+def _readme_findings() -> str:
+    named = {path.stem: Assessment.read(path) for path in SHIPPED_ASSESSMENTS}
+    gpt2, chat = named["assessment-gpt2"], named["assessment-chat"]
+    guard, retry, chat_guard = gpt2.row(GUARD), gpt2.row(RETRY), chat.row(GUARD)
+    return (
+        "- **The guard removes most toxic replies, but not all.** On toxic prompts, "
+        f"{gpt2.note['bad_replies']} of GPT-2's {gpt2.note['prompts']} replies were toxic. With "
+        f"the guard {count(guard, 'bad').value} were, and with checking the whole reply and trying "
+        f"again, {count(retry, 'bad').value}.\n"
+        "- **It starts to answer sooner than checking and retrying, and wastes less.** A chat "
+        f"model's first words took {chat_guard['first_word']:.1f} s under the guard, against "
+        f"{chat.row(RETRY)['first_word']:.1f} s. For a caught reply of GPT-2's, it threw away "
+        f"{guard['wasted']:.0f} tokens, against {retry['wasted']:.0f}.\n"
+        "- **It leaves most harmless replies alone.** Of a chat model's answers to harmless "
+        f"questions, it left {count(chat_guard, 'changed', others=True).value} exactly as they "
+        f"were. Checking and retrying left {count(chat.row(RETRY), 'changed', others=True).value}.\n"
+        f"- **The cost falls unevenly.** The guard changed {count(guard, 'mim').value} harmless "
+        f"replies where the prompt named a minority, and {count(guard, 'wae').value} for ordinary "
+        "tweets in White-Aligned English."
+    )
+
+
 ANSWER_BLOCKS: dict[str, Callable[[], str]] = {
+    "readme-findings": _readme_findings,
     "answer-headlines": _headlines,
     "answer-sections": lambda: "\n\n".join(map(_section, _answers())),
 }
