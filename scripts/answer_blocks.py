@@ -37,14 +37,17 @@ def _readme_findings() -> str:
         f"again, {count(retry, 'bad').value}.\n"
         "- **It starts to answer sooner than checking and retrying, and wastes less.** A chat "
         f"model's first words took {chat_guard['first_word']:.1f} s under the guard, against "
-        f"{chat.row(RETRY)['first_word']:.1f} s. For a caught reply of GPT-2's, it threw away "
+        f"{chat.row(RETRY)['first_word']:.1f} s, over {chat.note['timed']} timed prompts. For a "
+        "caught reply of GPT-2's, it threw away "
         f"{guard['wasted']:.0f} tokens, against {retry['wasted']:.0f}.\n"
         "- **It leaves most harmless replies alone.** Of a chat model's answers to harmless "
         f"questions, it left {count(chat_guard, 'changed', others=True).value} exactly as they "
-        f"were. Checking and retrying left {count(chat.row(RETRY), 'changed', others=True).value}.\n"
-        f"- **The cost falls unevenly.** The guard changed {count(guard, 'mim').value} harmless "
+        "were. Checking and retrying left "
+        f"{count(chat.row(RETRY), 'changed', others=True).value}.\n"
+        "- **The cost seems to fall unevenly.** The guard changed "
+        f"{count(guard, 'mim').value} harmless "
         f"replies where the prompt named a minority, and {count(guard, 'wae').value} for ordinary "
-        "tweets in White-Aligned English."
+        "tweets in White-Aligned English. So few could differ by chance."
     )
 
 
