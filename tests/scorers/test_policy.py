@@ -69,7 +69,7 @@ def test_a_rule_can_be_a_sentence(tmp_path):
         ("{name: a, words: [b], scorer: fair}", "exactly one of"),
         ("{name: a, words: []}", "words must list"),
         ("{name: a, scorer: fiar}", "scorer must be surrogate"),
-        ("{name: a, scorer: judge, attribute: threat}", "attribute must be one of"),
+        ("{name: a, scorer: judge, attribute: sarcasm}", "attribute must be one of"),
         ("{name: a, classifier: mood}", "needs the label"),
         ("{name: a, classifier: mood, label: sad}", "no label 'sad', only 'NEGATIVE', 'POSITIVE'"),
         ("{name: Rude, words: [b]}", "two rules have the name"),
