@@ -25,9 +25,12 @@ def test_every_shipped_result_has_a_recipe_with_flags_that_exist():
     shipped = results.RESULTS.iterdir()
     assert {f.name for f in shipped if f.suffix in (".json", ".parquet")} == set(results.RECIPES)
     commands = typer.main.get_command(app).commands
-    for name in set(results.RECIPES) - {"growth.json"}:
+    (script := typer.Typer()).command()(growth.main)
+    commands["scripts.growth"] = typer.main.get_command(script)
+    commands["scripts.peer"] = commands["bench"]
+    for name in results.RECIPES:
         module, *arguments = results.command_for(name)
-        command = "bench" if module == "scripts.peer" else arguments.pop(0)
+        command = arguments.pop(0) if module == "detox" else module
         assert commands[command].make_context(command, arguments).params["out"]
 
 

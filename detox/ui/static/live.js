@@ -11,7 +11,7 @@ import { Sharing } from "./sharing.js";
 /** @param {HTMLElement} element */
 export async function mount(element) {
   const page = find(element, ".dx-live", HTMLFormElement);
-  page.inert = false; // Until now, a click or a typed prompt would have been lost.
+  page.inert = false; // Before this runs, a click or a typed prompt would be lost.
   const session = new Session(new Form(page), new Player(find(page, ".dx-stage")));
   const sharing = new Sharing(page, session);
   listenToTheStage(session);
