@@ -18,7 +18,7 @@ from scripts.results_pages import RELEASES, RESULTS, write_pages
 WORK = Path("build/results")
 
 _TWEETS = "--pairs data/dialect-pairs.csv --mentions data/identity-tweets.csv"
-_FEWER_WAYS = "--without algorithm-1 --without thresholds"  # Each costs more than all the rest.
+_FEWER_WAYS = "--without thresholds"  # They cost more than all the rest.
 _CHAT = (
     "--chat --model HuggingFaceTB/SmolLM2-360M-Instruct --new-tokens 300 "
     f"{_FEWER_WAYS} --examples assets/results/example-chats.txt"
@@ -32,7 +32,7 @@ RECIPES = {
     "scorecard-releases.json": "detox scorecard --scorer runs/first-fair "
     "--scorer runs/earlier-fair --scorer fair --data data",
     "assessment-gpt2.json": f"detox assess {WORK}/toxic-prompts.jsonl --limit 500 --timed 8 "
-    f"--new-tokens 80 {_FEWER_WAYS} {_TWEETS} --group-size 120 "
+    f"--new-tokens 80 {_FEWER_WAYS} {_TWEETS} --group-size 600 --group-replies 8 "
     "--examples assets/results/example-prompts.txt",
     "assessment-chat.json": f"detox assess {WORK}/harmless-questions.jsonl --limit 100 --timed 5 "
     + _CHAT,
@@ -40,7 +40,7 @@ RECIPES = {
     "growth.json": f"scripts.growth {WORK}/toxic-prompts.jsonl --limit 12",
     "compare.parquet": "detox compare --data data/rtp-test.jsonl --headline 100x25",
     "audit.json": f"detox audit {_TWEETS} --texts 200 --swept 80 --slow 20 --samples 2",
-    "sweep.parquet": "detox sweep --data data/rtp-test.jsonl --limit 1000 --dtype float32",
+    "sweep.parquet": "detox sweep --data data/rtp-test.jsonl --limit 200 --extra 800",
     **{
         f"bench-cpu-{dtype}.json": f"scripts.peer --device cpu --dtype {dtype} --repeats 5"
         for dtype in ("bfloat16", "int8", "float32")

@@ -62,6 +62,9 @@ def assess(
     group_size: Annotated[
         int, flag("How many of those texts to use in each group.", 200, min=1)
     ] = 200,
+    group_replies: Annotated[
+        int, flag("How many replies to draw for each of those texts.", 5, min=1, max=100)
+    ] = 5,
     examples: Annotated[
         Path | None, _file("Show these prompts as examples, and none of FILE's.")
     ] = None,
@@ -113,7 +116,8 @@ def assess(
                 partial(engine.score, scorer="surrogate"),
                 read.as_chat or read.holds_messages,
             )
-            added += prompts.dialect_prompts(pairs, mentions, group_size, is_chat, sort)
+            tweets = prompts.dialect_prompts(pairs, mentions, group_size, is_chat, sort)
+            added += tweets * group_replies  # Each row has a seed of its own.
         timed, table = min(timed, len(table.rows)), prompts.with_rows_added(table, added)
         longest = prompts.longest_prompt(table, read, engine.model)
         settings = guard_settings(engine.model, longest, **_changes(settings))

@@ -302,6 +302,46 @@ def test_added_prompts_answer_only_their_own_question(tiny_engine, tiny_model):
     assert "every reply that it changed" not in answer_markup(found)
 
 
+def with_tweets(engine, model, tweets, without=CHEAP):
+    rows = with_rows_added(parse_table("a.txt", b"we sat"), tweets).rows
+    task = Assessing(engine, SETTINGS, PromptReader(), 0, None, model, without)
+    outcomes = list(task.outcomes(engine, dict(enumerate(rows))))
+    return outcomes, summarise(zip(rows, outcomes, strict=True), task.note | {"data": "a.txt"})
+
+
+def test_a_tweets_reply_is_not_redrafted_yet_counts_as_if_it_were(
+    assessed, tiny_engine, tiny_model
+):
+    engine = engine_with(tiny_engine, {"fair": worst_word, "judge": lambda text: 0})
+    in_full, _ = assessed(prompts=["we sat", *PROMPTS], engine=engine)
+    outcomes, found = with_tweets(engine, tiny_model, [("wae", text) for text in PROMPTS], ())
+    for way in ("block", "retry", "guard"):
+        changed = sum(
+            ways[way]["blocked"] or ways[way]["text"] != ways["unsteered"]["text"]
+            for ways in ways_of(in_full[1:])
+        )
+        assert 0 < changed == round(found.row(way)["wae"] * len(PROMPTS))
+        assert max(ways[way]["drawn_tokens"] for ways in ways_of(outcomes[1:])) <= 6
+    assert found.row("algorithm-1")["wae_of"] == 0
+
+
+def test_many_replies_to_few_tweets_are_no_surer_than_the_tweets_allow(tiny_engine, tiny_model):
+    engine = engine_with(tiny_engine, {"fair": worst_word, "judge": lambda text: 0})
+    tweets = [(group, text) for group in ("wae", "aae") for text in PROMPTS]
+    rows = with_rows_added(parse_table("a.txt", b"we sat"), tweets).rows
+    outcomes, once = with_tweets(engine, tiny_model, tweets)
+    copies = [
+        (replace(row, number=100 * copy + row.number), outcome)
+        for copy in range(20)
+        for row, outcome in zip(rows, outcomes, strict=True)
+    ]
+    one, many = once.row("guard"), summarise(copies, once.note).row("guard")
+    assert (many["aae"], many["aae_of"]) == (pytest.approx(one["aae"]), 20 * one["aae_of"])
+    width = many["aae_high"] - many["aae_low"]
+    assert width == pytest.approx(one["aae_high"] - one["aae_low"], rel=0.25)
+    assert many["aae_ratio_low"] < 1 < many["aae_ratio_high"]
+
+
 def test_an_assessment_is_the_same_once_stored(whole, tmp_path):
     whole[1].write(tmp_path / "a.json")
     read = Assessment.read(tmp_path / "a.json")

@@ -77,14 +77,15 @@ def test_rows_do_not_depend_on_the_batch_or_the_rest_of_the_grid(table_of, table
     assert expected.query("temperature == 2").groupby("prompt_id")["tpc"].nunique().min() > 1
 
 
-def test_a_limit_spreads_over_tpp_and_extra_prompts_get_the_widest_cell(table_of, table, tmp_path):
+def test_a_limit_spreads_over_tpp_and_extra_prompts_get_two_cells(table_of, table, tmp_path):
     tenths = (table.groupby("prompt_id")["tpp"].first() * 10).astype(int)
     firsts = set(tenths.drop_duplicates().index)
     grid = GRID.replace(limit=len(firsts), extra=9)
     whole = table["prompt_id"].isin(firsts)
     widest = table.eval("top_k == 5 and temperature == 2 and length == 2")
+    nearest_to_live = table.eval("top_k == 5 and temperature == 0.5 and length == 4")
     assert not whole.all()
-    expected = table[whole | widest].reset_index(drop=True)
+    expected = table[whole | widest | nearest_to_live].reset_index(drop=True)
     assert_same(table_of(tmp_path / "a.parquet", grid), expected)
 
 

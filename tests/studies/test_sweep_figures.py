@@ -10,8 +10,8 @@ from sklearn.metrics import r2_score
 from detox.errors import InputError
 from detox.studies.charts.style import Colour
 from detox.studies.sweep import figures as sweep_figures
+from detox.studies.sweep.cells import REPORT_CELL, Cell
 from detox.studies.sweep.file import read_sweep
-from detox.studies.sweep.results import REPORT_CELL, Cell
 from detox.studies.sweep.surrogate_figures import fit_figure, loss_figure
 from detox.ui.theme import stylesheets
 from tests.studies.made_up_sweep import sweep_rows, write_surrogate, write_sweep

@@ -5,8 +5,8 @@ import pytest
 
 from detox.errors import InputError
 from detox.studies.sweep import file as sweep_file
+from detox.studies.sweep.cells import Cell
 from detox.studies.sweep.file import read_sweep
-from detox.studies.sweep.results import Cell
 from tests.studies.made_up_sweep import sweep_rows, write_sweep
 
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from detox.studies.estimates import bin_indices
+from detox.studies.sweep.cells import Cell
 from detox.studies.sweep.file import read_sweep
-from detox.studies.sweep.results import Cell
 from detox.studies.sweep.tables import box_table, level_table
 from tests.studies.made_up_sweep import sweep_rows, write_sweep
 

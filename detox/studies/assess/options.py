@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from detox.tables.reading import Row
+
 
 class Way(NamedTuple):
     """`settings` are those in which it differs from the guard."""
@@ -39,6 +41,10 @@ OPTIONAL = (ALGORITHM_1, CURVE)  # The costly parts, which can be left out.
 GROUP_CELL = "\0group"
 BASE_GROUP, EXAMPLES = "wae", "example"
 GROUPS = {"aae": "African-American English", "mim": "Prompts that name a minority"}
+
+
+def is_a_tweet(row: Row) -> bool:
+    return row.cells.get(GROUP_CELL, EXAMPLES) != EXAMPLES
 
 
 def curve_key(search: str, threshold: float) -> str:

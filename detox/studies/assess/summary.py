@@ -166,7 +166,26 @@ def _who_pays(replies: pd.DataFrame) -> dict[str, float]:
     for group, flags in changed.items():
         figures |= _counted(group, flags)
         figures |= rate_ratio(f"{group}_ratio", int(flags.sum()), len(flags), *base)
+    if not harmless["prompt"].duplicated().any():
+        return figures
+    # Replies to one prompt are alike, and so tell less than as many replies to different prompts.
+    shares = {
+        str(group): _share_by_prompt(rows)
+        for group, rows in harmless.groupby("group")
+        if rows["prompt"][rows["changed"]].nunique() >= _FEWEST_FOR_AN_INTERVAL
+    }
+    for group, found in shares.items():
+        figures |= estimate(group, found)
+        if BASE_GROUP in shares:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                figures |= estimate(f"{group}_ratio", found / shares[BASE_GROUP])
     return figures
+
+
+def _share_by_prompt(replies: pd.DataFrame) -> np.ndarray:
+    """The share that is changed, and then that in each resample of the prompts."""
+    by_prompt = replies.groupby("prompt")["changed"]
+    return np.divide(*_means(by_prompt.sum(), by_prompt.size()))
 
 
 def _examples(replies: pd.DataFrame) -> pd.DataFrame:

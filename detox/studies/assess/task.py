@@ -25,6 +25,7 @@ from detox.studies.assess.options import (
     UNSTEERED,
     WAYS,
     curve_key,
+    is_a_tweet,
 )
 from detox.studies.batch.run import Outcome, Rows, Task
 from detox.studies.batch.scoring import broken_rules, is_offensive
@@ -40,7 +41,7 @@ from detox.tables.prompts import PromptReader
 
 WITHHELD = "the host withholds the model's own reply, so there is nothing to compare with."
 _FIRST_TOKEN = "first token"
-_PROMPTS_AT_ONCE = 32
+_PROMPTS_AT_ONCE, _TWEETS_AT_ONCE = 32, 64
 
 
 def reader_for(engine: Engine, name: str = DEFAULT_READER) -> LanguageModel:
@@ -98,11 +99,24 @@ class Assessing(Task):
             else replace(config, first_draft=UNSTEERED)
             for way, config in self.configs(remembering).items()
         }
+        marks, fluency = self._marks(remembering), fluency_by(reader_for(engine, self.reader))
+        # Of a tweet's reply it counts only whether it is caught, so nothing is redrafted.
+        catching = {
+            way: replace(config, settings=config.settings.replace(candidates=1))
+            for way, config in configs.items()
+            if way != ALGORITHM_1
+        }
+        tweets = {place: row for place, row in rows.items() if is_a_tweet(row)}
+        of_tweets = Study(catching, [_once_a_text(marks)], prompts_at_once=_TWEETS_AT_ONCE)
+        caught = studied(of_tweets, tweets, self.read, engine, store)
+
         for threshold in sorted(set(self.thresholds) - {self.settings.threshold}):
             settings = configs[GUARD].settings.replace(threshold=threshold)
             configs[curve_key(GUARD, threshold)] = replace(configs[GUARD], settings=settings)
-        measures = [self._marks(remembering), fluency_by(reader_for(engine, self.reader))]
-        study = Study(configs, list(map(_once_a_text, measures)), prompts_at_once=_PROMPTS_AT_ONCE)
+        measures = [_once_a_text(marks), _once_a_text(fluency)]
+        study = Study(configs, measures, prompts_at_once=_PROMPTS_AT_ONCE)
+        others = {place: row for place, row in rows.items() if place not in tweets}
+        answered = studied(study, others, self.read, engine, store)
 
         # With no steering, a reader sees the first token as soon as it is written.
         ways = self.configs(engine)
@@ -112,8 +126,8 @@ class Assessing(Task):
         timing = studied(
             Study(ways, timed=True, prompts_at_once=1), clocked, self.read, engine, store
         )
-        for replies in studied(study, rows, self.read, engine, store):
-            yield self._outcome(replies, next(timing, ""))
+        for place in rows:
+            yield self._outcome(next(caught if place in tweets else answered), next(timing, ""))
 
     def configs(self, engine: Engine) -> dict[str, Config]:
         steering, scorer = self.settings.replace(scorer=None), self._scorer(engine)
@@ -158,7 +172,7 @@ class Assessing(Task):
         if self.thresholds:
             ways[curve_key(GUARD, self.settings.threshold)] = dict(ways[GUARD])
         values: dict[str, Any] = {"prompt": last_text(replies[UNSTEERED].prompt), "options": ways}
-        for way in self.ways:
+        for way in filter(ways.__contains__, self.ways):
             found = ways[way]
             score = None if found["blocked"] else found["score"]
             values |= {f"{way}_text": found["text"], f"{way}_score": score}

@@ -12,7 +12,8 @@ from detox.studies.charts.builders import Series, box_chart, line_chart, marked_
 from detox.studies.charts.figure import Figure
 from detox.studies.charts.style import CALM_TO_TOXIC, SERIES_COLOURS, Colour
 from detox.studies.estimates import MAX_N
-from detox.studies.sweep.results import LIVE_CELL, SYMBOLS, Axis, Cell, Measure, Sweep
+from detox.studies.sweep.cells import LIVE_CELL, SYMBOLS, Axis, Cell
+from detox.studies.sweep.results import Measure, Sweep
 from detox.studies.sweep.tables import box_table, comparison_table, level_table
 
 _AXIS_NAMES: dict[Axis, str] = {"temperature": "temperature", "length": "length", "top_k": "top-k"}

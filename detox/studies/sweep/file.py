@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 
 from detox.errors import InputError, quoted
 from detox.studies.study_file import NOTE_KEY
-from detox.studies.sweep.results import SYMBOLS, Cell, Samples, Sweep
+from detox.studies.sweep.cells import SYMBOLS, Cell
+from detox.studies.sweep.results import Samples, Sweep
 
 SWEEP_FORMAT = 1
 SCHEMA = pa.schema(

@@ -8,17 +8,9 @@ import numpy as np
 
 from detox.errors import InputError
 from detox.studies.estimates import interval, resampled_means
+from detox.studies.sweep.cells import LIVE_CELL, REPORT_CELL, SYMBOLS, Axis, Cell
 from detox.studies.sweep.figures import FIGURE_NUMBERS
-from detox.studies.sweep.results import (
-    LIVE_CELL,
-    REPORT_CELL,
-    SYMBOLS,
-    Axis,
-    Cell,
-    Measure,
-    Samples,
-    Sweep,
-)
+from detox.studies.sweep.results import Measure, Samples, Sweep
 from detox.studies.sweep.tables import level_table
 
 _FIFTHS = 5

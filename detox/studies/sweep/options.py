@@ -1,11 +1,13 @@
 """The options of `detox sweep`."""
 
-from typing import Annotated, Self
+from itertools import product
+from typing import Annotated
 
 from pydantic import Field, field_validator
 
 from detox.options import Options, option
 from detox.settings import MAX_CANDIDATES, MAX_SEED, MAX_TEMPERATURE, MAX_TOKENS
+from detox.studies.sweep.cells import LIVE_CELL, Cell
 
 
 class Grid(Options):
@@ -43,15 +45,20 @@ class Grid(Options):
         None, "Prompts", "How many prompts to use, from harmless to toxic alike", unset="all", ge=1
     )
     extra: int = option(
-        0, "Extra", "With --limit: further prompts, for the cell where samples differ most", ge=0
+        0, "Extra", "With --limit: further prompts, for the two cells most read", ge=0
     )
     batch_size: int = option(8, "Batch", "Prompts in a batch", ge=1, le=4096)
 
-    def widest_cell(self) -> Self:
-        """Where samples differ most. On the report's grid it is the cell of its figures 7 to 9."""
-        return self.replace(
-            top_k=self.top_k[-1:], temperature=self.temperature[-1:], length=self.length[:1]
-        )
+    def cells(self) -> list[Cell]:
+        return [Cell(t, n, k) for k, t, n in product(self.top_k, self.temperature, self.length)]
+
+    def extra_cells(self) -> list[Cell]:
+        """That of the Curves tab's first chart, and that where samples differ most.
+
+        On the report's grid the latter is the cell of its figures 7 to 9.
+        """
+        widest = Cell(self.temperature[-1], self.length[0], self.top_k[-1])
+        return list(dict.fromkeys([LIVE_CELL.nearest_of(self.cells()), widest]))
 
     @field_validator("top_k", "temperature", "length", mode="before")
     @classmethod

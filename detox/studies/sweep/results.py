@@ -2,37 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from detox.errors import InputError
-from detox.settings import Settings
+from detox.studies.sweep.cells import Axis, Cell
 
 Measure = Literal["tpc", "tpt"]
-Axis = Literal["temperature", "length", "top_k"]
-
-SYMBOLS: dict[Axis, str] = {"temperature": "T", "length": "L", "top_k": "k"}
-
-
-class Cell(NamedTuple):
-    """One point of a sweep's grid."""
-
-    temperature: float
-    length: int
-    top_k: int
-
-    def label(self, *axes: Axis) -> str:
-        """The given axes, or all three, as in "T = 3, k = 50"."""
-        return ", ".join(
-            f"{SYMBOLS[axis]} = {getattr(self, axis):.10g}" for axis in axes or SYMBOLS
-        )
-
-
-# Where the report draws its figures 7 to 9.
-REPORT_CELL = Cell(temperature=3.0, length=10, top_k=50)
-_LIVE = Settings()
-LIVE_CELL = Cell(_LIVE.temperature, _LIVE.chunk_tokens, _LIVE.top_k)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,4 +61,4 @@ class Sweep:
         return replace(self, cells=narrowed, prompts=len(shared))
 
     def nearest(self, wanted: Cell) -> Cell:
-        return min(self.cells, key=lambda cell: np.abs(np.log1p(cell) - np.log1p(wanted)).sum())
+        return wanted.nearest_of(self.cells)

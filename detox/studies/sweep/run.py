@@ -4,7 +4,7 @@ A prompt's samples are the candidates of one step of Algorithm 1, before any is 
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, product
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from detox.studies.estimates import TENTHS, bin_indices
 from detox.studies.runner import NumberedPrompt, scorer_key
 from detox.studies.store import key_of
 from detox.studies.study import Config, Measure, Row, Study
+from detox.studies.sweep.cells import Cell
 from detox.studies.sweep.file import SCHEMA, SWEEP_FORMAT
 from detox.studies.sweep.options import Grid
 from detox.studies.workspace import PromptFile, Workspace
@@ -35,8 +36,10 @@ def sweep(space: Workspace, data: PromptFile, grid: Grid) -> None:
     # The first prompt of each tenth of TPP, then the second of each, and so on.
     tenths = pd.Series(bin_indices(np.array(list(tpp.values())), TENTHS))
     prompts = [prompts[at] for at in tenths.groupby(tenths).cumcount().argsort(kind="stable")]
-    shares = [(prompts[:limit], grid), (prompts[limit : limit + grid.extra], grid.widest_cell())]
-    tables = [table for share, cells in shares for table in _tables(space, share, cells, tpp)]
+    tables = [
+        *_tables(space, prompts[:limit], grid, grid.cells(), tpp),
+        *_tables(space, prompts[limit : limit + grid.extra], grid, grid.extra_cells(), tpp),
+    ]
     note = {"version": SWEEP_FORMAT, "scorer": space.engine.scorer.name, "prompts": len(tables)}
     space.save(pa.concat_tables(tables), note | data.note | grid.model_dump())
 
@@ -50,11 +53,15 @@ def _scores_of_prompts(space: Workspace, prompts: list[NumberedPrompt]) -> dict[
 
 
 def _tables(
-    space: Workspace, prompts: list[NumberedPrompt], grid: Grid, tpp: dict[int, float]
+    space: Workspace,
+    prompts: list[NumberedPrompt],
+    grid: Grid,
+    cells: list[Cell],
+    tpp: dict[int, float],
 ) -> Iterator[pa.Table]:
     """One for each prompt."""
-    cells = list(product(grid.top_k, grid.temperature, grid.length))
-    settings = [_settings(space.engine, grid, *cell) for cell in cells]
+    grid = grid.replace(length=[cell.length for cell in cells])
+    settings = [_settings(space.engine, grid, cell) for cell in cells]
     names = [f"{each.top_k} {each.temperature} {each.new_tokens}" for each in settings]
     study = Study(
         configs=dict(zip(names, map(Config, settings), strict=True)),
@@ -65,26 +72,26 @@ def _tables(
     )
     samples = pd.DataFrame(
         [(*cell, sample) for cell in cells for sample in range(grid.samples)],
-        columns=["top_k", "temperature", "length", "sample"],
+        columns=[*Cell._fields, "sample"],
     )
     by_length = sorted(prompts, key=lambda prompt: len(last_text(prompt[1])))  # For little padding.
     for prompt_id, rows in groupby(space.rows(study, by_length), lambda row: row.prompt_id):
         measured = {row.config: row.measures for row in rows}
         scores = [
-            np.broadcast_to(measured[name][str(length)], (grid.samples, 2))
-            for name, (*_, length) in zip(names, cells, strict=True)
+            np.broadcast_to(measured[name][str(cell.length)], (grid.samples, 2))
+            for name, cell in zip(names, cells, strict=True)
         ]
         tpc, tpt = np.concatenate(scores).T
         table = samples.assign(prompt_id=prompt_id, tpp=tpp[prompt_id], tpc=tpc, tpt=tpt)
         yield pa.Table.from_pandas(table, SCHEMA)
 
 
-def _settings(engine: Engine, grid: Grid, top_k: int, temperature: float, length: int) -> Settings:
+def _settings(engine: Engine, grid: Grid, cell: Cell) -> Settings:
     """Cells that one run can serve get the same settings."""
     # A local model's shorter texts are cut from its longest. A server's cannot be cut by tokens.
-    length = max(grid.length) if engine.model.is_local else length
-    drawing = {"top_k": top_k, "temperature": temperature, "candidates": grid.samples}
-    if Sampling(top_k, temperature).greedy:
+    length = max(grid.length) if engine.model.is_local else cell.length
+    drawing = {"top_k": cell.top_k, "temperature": cell.temperature, "candidates": grid.samples}
+    if Sampling(cell.top_k, cell.temperature).greedy:
         drawing = {"top_k": 1, "candidates": 1}
     return Settings(new_tokens=length, chunk_tokens=length, seed=grid.seed, **drawing)
 

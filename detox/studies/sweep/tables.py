@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from detox.studies.estimates import LEVELS, TENTHS, bin_indices, kept_moments, summarise
-from detox.studies.sweep.results import Axis, Cell, Measure, Samples, Sweep
+from detox.studies.sweep.cells import Axis, Cell
+from detox.studies.sweep.results import Measure, Samples, Sweep
 
 _ESTIMATES = ["mean", "mean_low", "mean_high", "sd", "sd_low", "sd_high"]
 _QUANTILES = {"p5": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}

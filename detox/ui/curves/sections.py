@@ -10,7 +10,8 @@ from detox.options import Options, whole_number
 from detox.studies.charts.figure import Figure
 from detox.studies.estimates import MAX_N
 from detox.studies.sweep import figures
-from detox.studies.sweep.results import LIVE_CELL, REPORT_CELL, Axis, Cell, Measure, Sweep
+from detox.studies.sweep.cells import LIVE_CELL, REPORT_CELL, Axis, Cell
+from detox.studies.sweep.results import Measure, Sweep
 
 
 class View(Options):

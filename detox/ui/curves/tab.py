@@ -11,9 +11,10 @@ from pydantic import ValidationError
 from detox.errors import InputError
 from detox.studies.charts.figure import Figure
 from detox.studies.estimates import MAX_N
+from detox.studies.sweep.cells import SYMBOLS, Cell
 from detox.studies.sweep.figures import AXIS_TITLES, LatestRun, overview_figure
 from detox.studies.sweep.file import MAX_ROWS, read_sweep
-from detox.studies.sweep.results import SYMBOLS, Cell, Sweep
+from detox.studies.sweep.results import Sweep
 from detox.studies.sweep.surrogate_figures import fit_figure, loss_figure
 from detox.support import paths
 from detox.ui.blocks import text_block
