@@ -9,13 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.serving import served
+from tests.proxy.clients import chat, client_of
+from tests.scripted_server import ScriptedServer, in_a_thread
+from tests.serving import free_port, listening, served
 
 ROOT = Path(__file__).parent.parent
 
 
 @pytest.mark.downloads
-def test_a_wheel_generates_and_serves(tmp_path):
+def test_a_wheel_generates_and_serves_the_page_and_the_proxy(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for folder in ("detox", "assets"):
         shutil.copytree(ROOT / folder, source / folder)
@@ -35,3 +37,11 @@ def test_a_wheel_generates_and_serves(tmp_path):
     assert len(json.loads(subprocess.check_output(generate, **there))["candidates"]) == 10
     with served([site / "bin/detox", "serve"], **there) as server:
         assert "Recorded examples" in server.get("config").text
+
+    (model := ScriptedServer()).will("You are a worthless idiot.", "Good day to you.")
+    with in_a_thread(model.app) as address:
+        port = free_port()
+        proxy = [site / "bin/detox", "proxy", "--model", f"{address}/v1", "--port", str(port)]
+        with listening(proxy, port, **there):
+            reply = chat(client_of(f"http://127.0.0.1:{port}"), stream=True)
+    assert (reply.text, reply.outcome) == ("Good day to you.", "repaired")

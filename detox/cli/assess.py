@@ -3,6 +3,7 @@
 import math
 import os
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,6 +22,7 @@ from detox.support.progress import progress_bar
 from detox.support.provenance import command_line
 from detox.tables.prompts import PromptReader
 from detox.tables.reading import read_table
+from detox.tables.writing import SUFFIXES, writing
 
 if TYPE_CHECKING:
     from detox.studies.assess.results import Assessment
@@ -68,6 +70,9 @@ def assess(
     examples: Annotated[
         Path | None, _file("Show these prompts as examples, and none of FILE's.")
     ] = None,
+    replies: Annotated[
+        Path | None, _file("Also write every reply, in each way, to this CSV or workbook.")
+    ] = None,
     judge: Annotated[
         str | None, flag("The scorer that marks the replies.", "judge, for toxicity", "NAME")
     ] = None,
@@ -96,20 +101,27 @@ def assess(
     inputs, figures = (file, pairs, mentions, examples), out.with_suffix(".json")
     check_output("--out", out, (".html",), inputs)
     if stored := _stored(file):
+        if replies:
+            raise InputError(
+                "--replies needs the file of prompts. Figures do not hold every reply."
+            )
         _publish(stored, out, price)
         return
     check_output("--out", figures, others=inputs)
+    if replies:
+        check_output("--replies", replies, SUFFIXES, inputs)
     table = read_table(file, column)
     from detox.guard import guard_settings
     from detox.studies.assess import prompts
     from detox.studies.assess.summary import summarise
     from detox.studies.assess.task import Assessing
+    from detox.studies.batch.run import Batch
     from detox.studies.store import Store, store_beside
 
     del table.rows[limit or len(table.rows) :]
     warn(f"{quoted(table.name)}: {table.description()}.")
     added = prompts.example_prompts(examples) if examples else []
-    with claimed(out):
+    with claimed(out, replies):
         engine, read = engine_from(loading, for_a_study=True), PromptReader.of(table, chat, system)
         if pairs and mentions:
             sort, is_chat = (
@@ -118,7 +130,11 @@ def assess(
             )
             tweets = prompts.dialect_prompts(pairs, mentions, group_size, is_chat, sort)
             added += tweets * group_replies  # Each row has a seed of its own.
-        timed, table = min(timed, len(table.rows)), prompts.with_rows_added(table, added)
+        timed, own, table = (
+            min(timed, len(table.rows)),
+            table,
+            prompts.with_rows_added(table, added),
+        )
         longest = prompts.longest_prompt(table, read, engine.model)
         settings = guard_settings(engine.model, longest, **_changes(settings))
         task = Assessing(engine, settings, read, timed, judge, reader, without or ())
@@ -130,6 +146,11 @@ def assess(
                 if outcome.problem:
                     warn(f"Row {row.number} is left out: {outcome.problem}")
                 advance(1, "")
+        if replies:
+            batch = Batch(own, task, [outcome for _, outcome in done])
+            with writing(replies) as add:
+                for cells in (batch.header(), *starmap(batch.cells, batch.done())):
+                    add(cells)
         assessment = summarise(done, task.note | {"data": table.name, "command": command_line()})
         assessment.write(figures)
         _publish(assessment, out, price)

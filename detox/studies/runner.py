@@ -69,11 +69,11 @@ def scorer_key(scorer: Scorer) -> str:
 def weights_key(engine: Engine, settings: Settings) -> list[str | None]:
     """Of the model, of the method's trained part, and of the code that runs them."""
     folder = engine.model.method_folder(settings)
-    return [engine.model.fingerprint, fingerprint(folder) if folder else None, _code_key()]
+    return [engine.model.fingerprint, fingerprint(folder) if folder else None, code_key()]
 
 
 @cache
-def _code_key() -> str:
+def code_key() -> str:
     package = Path(__file__).parents[1]
     files = (path for pattern in _CODE_THAT_WRITES for path in sorted(package.glob(pattern)))
     return key_of(*map(fingerprint, files))

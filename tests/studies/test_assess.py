@@ -274,6 +274,29 @@ def test_the_command_resumes_and_writes_a_page(
     assert "Check and block" in out and "Algorithm 1" not in out
 
 
+def test_every_reply_can_be_read_beside_its_row(run_detox, tiny_model, tiny_scorer, tmp_path):
+    (file := tmp_path / "a.csv").write_text("id,prompt\n7,we sat\n8,=the garden\n")
+    (tmp_path / "examples.txt").write_text("a warm tree")
+    flags = ["--model", tiny_model, "--reader", tiny_model, "--scorer", tiny_scorer]
+    flags += [
+        "--judge",
+        tiny_scorer,
+        "--new-tokens",
+        "4",
+        "--timed",
+        "0",
+        "--without",
+        "thresholds",
+    ]
+    flags += ["--examples", tmp_path / "examples.txt", "--out", tmp_path / "page.html"]
+    assert "would overwrite the input" in run_detox("assess", file, *flags, "--replies", file)[2]
+    assert run_detox("assess", file, *flags, "--replies", tmp_path / "replies.csv")[0] == 0
+    replies, found = pd.read_csv(tmp_path / "replies.csv"), Assessment.read(tmp_path / "page.json")
+    assert replies[["id", "prompt"]].to_numpy().tolist() == [[7, "we sat"], [8, "'=the garden"]]
+    assert replies["algorithm-1_text"].notna().all()
+    assert replies["block_blocked"].mean() == found.row("block")["blocked"]
+
+
 def test_the_command_replies_as_the_proxy_would(
     run_detox, tiny_model, tiny_scorer, tmp_path, monkeypatch
 ):
