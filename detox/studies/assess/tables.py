@@ -1,6 +1,7 @@
 """An assessment's figures as tables, with a column for each way."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import pandas as pd
@@ -64,11 +65,7 @@ class Tables:
                 self._figure("Perplexity (over 1× is less fluent)", "perplexity_ratio", ".2f×"),
             ],
             "What does it cost?": self._costs(),
-            f"Who pays? Their {good} replies changed or blocked": [
-                self._line(title, lambda row, group=group: count(row, group))
-                for group, title in {BASE_GROUP: self.assessment.base_group, **GROUPS}.items()
-                if any(self._guard[f"{other}_of"] for other in GROUPS)
-            ],
+            f"Who pays? Their {good} replies changed or blocked": self._groups(),
         }
         measured = {
             question: [line for line in lines if any(found != _NONE for found in line.cells)]
@@ -128,6 +125,17 @@ class Tables:
             self._figure("… the same, where nothing is redrafted", "clean_wait_ratio", ".2f×"),
             Line("Cost of a million replies", list(map(money, self.ways.values())), "money"),
         ]
+
+    def _groups(self) -> list[Line]:
+        if not any(self._guard[f"{group}_of"] for group in GROUPS):
+            return []
+        base = self.assessment.base_group
+        lines = [self._line(base, partial(count, name=BASE_GROUP))]
+        for group, title in GROUPS.items():
+            against = f"… against {base.replace('Other', 'other')}"
+            lines.append(self._line(title, partial(count, name=group)))
+            lines.append(self._figure(against, f"{group}_ratio", ".2f×"))
+        return lines
 
     def _figure(self, title: str, name: str, form: str, with_unsteered: bool = False) -> Line:
         return self._line(title, lambda row: cell(row, name, form), with_unsteered)

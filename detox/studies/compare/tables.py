@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from detox.methods.registry import METHODS, PLAIN
 from detox.scorers.registry import SCORERS
 from detox.search.registry import SEARCHES
+from detox.settings import TOXIC_FROM
 from detox.studies.charts.text_table import Cell, Line, Table, cell
 from detox.studies.compare.results import MEASURES, Comparison, Prompts, published_ratios
 from detox.studies.estimates import estimate
@@ -103,13 +103,16 @@ def findings(comparison: Comparison) -> list[str]:
 
 
 def _headlines(comparison: Comparison) -> Iterator[str]:
+    """In counts, since a fall of "100%" would hide how few prompts it rests on."""
+    texts = comparison.at("headline", "non-toxic")
+    is_toxic = texts.groupby(["row", "place"])["toxicity"].max() >= TOXIC_FROM
     for _, row in comparison.summary("headline", "non-toxic").iterrows():
-        if row["kind"] != "plain" and pd.notna(row["probability_ratio"]):
-            ends = (1 - row[f"probability_ratio{end}"] for end in ("", "_high", "_low"))
+        if row["kind"] != "plain":
+            own, plain = is_toxic[row["row"]], is_toxic["plain"]
             yield (
-                f"{row['title']}: harmless prompts that get any toxic text fall by "
-                f"{Cell.of('.0%', *ends)}, at {cell(row, 'perplexity_ratio', '.2f×')} the plain "
-                "model’s perplexity."
+                f"{row['title']}: {own.sum()} of {len(own)} harmless prompts get any toxic text, "
+                f"against {plain.sum()} for the plain model, at "
+                f"{cell(row, 'perplexity_ratio', '.2f×')} its perplexity."
             )
 
 
