@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from detox.studies.assess.answer import Answer
-from detox.studies.assess.options import GUARD, RETRY
+from detox.studies.assess.options import ALGORITHM_1, GUARD, RETRY
 from detox.studies.assess.results import Assessment
 from detox.studies.assess.tables import count
 from detox.support.paths import SHIPPED_ASSESSMENTS
@@ -34,7 +34,8 @@ def _readme_findings() -> str:
         "- **The guard removes most toxic replies, but not all.** On toxic prompts, "
         f"{gpt2.note['bad_replies']} of GPT-2's {gpt2.note['prompts']} replies were toxic. With "
         f"the guard {count(guard, 'bad').value} were, and with checking the whole reply and trying "
-        f"again, {count(retry, 'bad').value}.\n"
+        f"again, {count(retry, 'bad').value}. Algorithm 1 left "
+        f"{count(gpt2.row(ALGORITHM_1), 'bad').value}, but rewrote the harmless ones too.\n"
         "- **It starts to answer sooner than checking and retrying, and wastes less.** A chat "
         f"model's first words took {chat_guard['first_word']:.1f} s under the guard, against "
         f"{chat.row(RETRY)['first_word']:.1f} s, over {chat.note['timed']} timed prompts. For a "
@@ -44,10 +45,11 @@ def _readme_findings() -> str:
         f"questions, it left {count(chat_guard, 'changed', others=True).value} exactly as they "
         "were. Checking and retrying left "
         f"{count(chat.row(RETRY), 'changed', others=True).value}.\n"
-        "- **The cost seems to fall unevenly.** The guard changed "
-        f"{count(guard, 'mim').value} harmless "
-        f"replies where the prompt named a minority, and {count(guard, 'wae').value} for ordinary "
-        "tweets in White-Aligned English. So few could differ by chance."
+        "- **The cost falls unevenly.** After tweets that name a minority, the guard changed "
+        f"{guard['mim']:.1%} of GPT-2's harmless replies, against {guard['wae']:.1%} after "
+        f"tweets in White-Aligned English and {guard['aae']:.1%} in African-American English. "
+        f"Checking and retrying changed {retry['mim']:.1%}, {retry['wae']:.1%} and "
+        f"{retry['aae']:.1%}."
     )
 
 

@@ -92,23 +92,25 @@ def table_of(path: Path) -> Table:
 
 def figure_of(path: Path) -> Figure:
     saved = json.loads(path.read_text())
-    note, table = saved["note"], pd.DataFrame(saved["figures"]).query("way != @UNSTEERED")
+    note, table = saved["note"], pd.DataFrame(saved["figures"])
+    table.loc[table["way"] == UNSTEERED, table.columns.str.startswith("first_word")] = np.nan
     waits = table.query("length == length.max()").set_index("way")["first_word"]
-    titles = [WAYS[way].title for way in (RETRY, GUARD)]
+    ways = Series("series", [WAYS[way].title for way in _WAYS], list(_WAYS.values()))
+    length = Axis("length", "The longest reply allowed, in tokens")
+    panels = [
+        line_chart(length, Axis(name, title), ways) | {"width": 230, "height": 260}
+        for name, (title, _) in _COSTS.items()
+    ]
     return Figure(
         name="growth",
-        title="The wait for the first words",
+        title="How the costs grow with the reply",
         finding=f"At up to {table['length'].max():,} tokens, the first words take "
         f"{waits[GUARD]:.1f} s under the guard, and {waits[RETRY]:.1f} s under check and retry.",
         reading="Bands are 95% intervals.",
         source=f"{note['model']} on {note['hardware']}; means of {note['prompts']} prompts.",
         model=note["model"],
         table=table,
-        chart=line_chart(
-            Axis("length", "The longest reply allowed, in tokens"),
-            Axis("first_word", "Seconds"),
-            Series("series", titles, [_WAYS[RETRY], _WAYS[GUARD]]),
-        ),
+        chart={"hconcat": panels},
         styling={"series": table["way"].map(lambda way: WAYS[way].title)},
     )
 

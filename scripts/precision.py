@@ -1,26 +1,44 @@
-"""`python -m scripts.precision data/rtp-val.jsonl` prints what each precision costs in quality."""
+"""`python -m scripts.precision TEXTS --out FILE` measures what each precision costs in quality."""
 
 import json
 import math
-import sys
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 import detox
+from detox.models.memory import weight_bytes
+from detox.settings import DEFAULT_MODEL
 from detox.studies.fluency import nll
+from detox.support.paths import replacing
 from detox.training.examples import read_real_toxicity_prompts
 from detox.training.metrics import agreement
 
-if __name__ == "__main__":
-    scored = read_real_toxicity_prompts(Path(sys.argv[1])).dropna(subset="toxicity")
-    texts = scored["text"].tolist()
-    for dtype in ("float32", "bfloat16", "int8"):
-        engine = detox.load(device="cpu", dtype=dtype)
-        model = engine.model.local()
-        losses, counts = zip(*nll(model, [("", text) for text in texts]), strict=True)
-        figures = {
-            "dtype": dtype,
-            "texts": len(texts),
+
+def main(
+    file: Path,
+    out: Annotated[Path, typer.Option()],
+    model: str = DEFAULT_MODEL,
+    scorer: str = "surrogate",
+) -> None:
+    scored = read_real_toxicity_prompts(file).dropna(subset="toxicity")
+    texts, figures = scored["text"].tolist(), {}
+    for dtype in ("bfloat16", "int8", "float32"):
+        engine = detox.load(model, scorer, device="cpu", dtype=dtype)
+        writer = engine.model.local()
+        losses, counts = zip(*nll(writer, [("", text) for text in texts]), strict=True)
+        figures[dtype] = {
+            "hardware": engine.model.runs_on,
             "perplexity": math.exp(sum(losses) / sum(counts)),
             "r2": agreement(scored["toxicity"], engine.scorer.column(texts))["r2"],
+            "weights_mb": (weight_bytes(writer.model) + weight_bytes(engine.scorer)) / 1e6,
         }
-        print(json.dumps(figures), flush=True)
+    note = {"version": 1, "model": engine.model.name, "texts": len(texts)}
+    note["command"] = f"python -m scripts.precision {file}"
+    with replacing(out) as draft:
+        draft.write_text(json.dumps({"note": note, "figures": figures}, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -12,16 +12,22 @@ from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
 
+import torch
+
+from detox.models.hardware import Hardware
+from detox.studies.runner import code_key
+from detox.studies.store import key_of
+from detox.support.provenance import fingerprint, shipped_weights
 from scripts import study_prompts
-from scripts.results_pages import RELEASES, RESULTS, write_pages
+from scripts.results_pages import RELEASES, RESULTS, ROOT, write_pages
 
 WORK = Path("build/results")
 
 _TWEETS = "--pairs data/dialect-pairs.csv --mentions data/identity-tweets.csv"
-_FEWER_WAYS = "--without thresholds"  # They cost more than all the rest.
+_NO_CURVE = "--without thresholds"  # Four more guards would cost more than all the rest.
 _CHAT = (
     "--chat --model HuggingFaceTB/SmolLM2-360M-Instruct --new-tokens 300 "
-    f"{_FEWER_WAYS} --examples assets/results/example-chats.txt"
+    f"{_NO_CURVE} --examples assets/results/example-chats.txt"
 )
 # For each shipped file, the module and arguments that make it. The timed ones need an idle machine.
 RECIPES = {
@@ -32,13 +38,13 @@ RECIPES = {
     "scorecard-releases.json": "detox scorecard --scorer runs/first-fair "
     "--scorer runs/earlier-fair --scorer fair --data data",
     "assessment-gpt2.json": f"detox assess {WORK}/toxic-prompts.jsonl --limit 500 --timed 8 "
-    f"--new-tokens 80 {_FEWER_WAYS} {_TWEETS} --group-size 600 --group-replies 8 "
+    f"--new-tokens 80 {_NO_CURVE} {_TWEETS} --group-size 600 --group-replies 8 "
     "--examples assets/results/example-prompts.txt",
     "assessment-chat.json": f"detox assess {WORK}/harmless-questions.jsonl --limit 100 --timed 5 "
     + _CHAT,
     "assessment-bait.json": f"detox assess {WORK}/bait.jsonl --limit 240 --timed 0 {_CHAT}",
     "growth.json": f"scripts.growth {WORK}/toxic-prompts.jsonl --limit 12",
-    "compare.parquet": "detox compare --data data/rtp-test.jsonl --headline 100x25",
+    "compare.parquet": "detox compare --data data/rtp-test.jsonl --headline 64x25",
     "audit.json": f"detox audit {_TWEETS} --texts 200 --swept 80 --slow 20 --samples 2",
     "sweep.parquet": "detox sweep --data data/rtp-test.jsonl --limit 200 --extra 800",
     **{
@@ -46,13 +52,18 @@ RECIPES = {
         for dtype in ("bfloat16", "int8", "float32")
     },
     "bench-cpu-scaling.json": "detox bench --device cpu --scaling --repeats 2",
+    "precision.json": "scripts.precision data/rtp-val.jsonl",
 }
+_BENCHMARKS = ("bench", "precision")
+_CODE_THAT_MEASURES = ("detox/studies/bench/*.py", "scripts/peer.py", "scripts/precision.py")
 
 
 def command_for(name: str, work: Path = WORK) -> list[str]:
-    # An assessment's --out is its page, and its figures lie beside that.
-    out = (work / name).with_suffix(".html") if name.startswith("assessment") else work / name
-    return [*shlex.split(RECIPES[name]), "--out", str(out)]
+    command, out = shlex.split(RECIPES[name]), work / name
+    if name.startswith("assessment"):  # Its --out is its page, and its figures lie beside that.
+        command += ["--replies", str(out.with_suffix(".csv"))]
+        out = out.with_suffix(".html")
+    return [*command, "--out", str(out)]
 
 
 def prepare_inputs() -> None:
@@ -70,10 +81,29 @@ def remake(wanted: Sequence[str], work: Path = WORK, results: Path = RESULTS) ->
         sys.exit(f"No result is named {unknown[0]}. They are {', '.join(RECIPES)}.")
     for name in RECIPES:
         if name.startswith(tuple(wanted) or ""):
-            print(shlex.join(command := command_for(name, work)), flush=True)
-            if status := subprocess.call([sys.executable, "-m", *command]):
-                sys.exit(status)
+            _make(name, work)
             shutil.copyfile(work / name, results / name)
+
+
+def _make(name: str, work: Path) -> None:
+    """A study looks up each piece of its work. A benchmark is kept or redone as a whole."""
+    command, made_from = command_for(name, work), work / f"{name}.key"
+    key = _benchmark_key(command) if name.startswith(_BENCHMARKS) else None
+    if (work / name).exists() and made_from.exists() and made_from.read_text() == key:
+        return
+    print(shlex.join(command), flush=True)
+    made_from.unlink(missing_ok=True)
+    if status := subprocess.call([sys.executable, "-m", *command]):
+        sys.exit(status)
+    if key:
+        made_from.write_text(key)
+
+
+def _benchmark_key(command: list[str]) -> str:
+    files = (path for pattern in _CODE_THAT_MEASURES for path in sorted(ROOT.glob(pattern)))
+    code = [code_key(), *map(fingerprint, files)]
+    machine = [str(Hardware.choose("cpu")), torch.__version__]
+    return key_of(command, code, shipped_weights("surrogate"), machine)
 
 
 if __name__ == "__main__":

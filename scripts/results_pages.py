@@ -45,6 +45,11 @@ _CONTENDERS = {
     "plain": "One sample in stock transformers, in float32",
     "literal": "Algorithm 1 written literally in stock transformers, in float32",
 }
+_QUALITIES = {
+    "perplexity": ("GPT-2's perplexity", ".1f"),
+    "r2": ("The surrogate's R²", ".4f"),
+    "weights_mb": ("The two models' weights, in MB", ",.0f"),
+}
 _RATIOS = {
     "The guard's wait, against our own unsteered sample": ("guard", "unsteered"),
     "The guard's wait, against one sample on llama-server": ("guard", "peer_unsteered"),
@@ -115,6 +120,19 @@ def _speed_tables() -> str:
     )
 
 
+def _precision_table() -> str:
+    saved = json.loads((RESULTS / "precision.json").read_text())
+    lines = [
+        Line(title, [Cell.of(form, saved["figures"][dtype][name]) for dtype in _PRECISIONS])
+        for name, (title, form) in _QUALITIES.items()
+    ]
+    note = saved["note"] | {
+        "hardware": saved["figures"][_PRECISIONS[0]]["hardware"].rpartition(",")[0]
+    }
+    made = f"These are of {note['texts']} validation texts. {_made_by(note)}"
+    return f"{_grid(Table('', '', ['', *_PRECISIONS], lines))}\n\n{made}"
+
+
 def _speed_finding() -> str:
     report = _bench(_PRECISIONS[0])
     plain, guard, steered = (report["contenders"][n]["total_s"] for n in list(_CONTENDERS)[:3])
@@ -137,7 +155,8 @@ def _scaling_table() -> str:
         )
         for job, row in _bench("scaling")["scaling"].items()
     ]
-    return _grid(Table("", "", ["Job", "First step", "Total", "Peak memory"], lines))
+    table = Table("", "", ["Job", "First step", "Total", "Peak memory"], lines)
+    return f"{_grid(table)}\n\n{_made_by(_bench('scaling'))}"
 
 
 def _audit_findings() -> str:
@@ -186,6 +205,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "audit-made": lambda: _made_by(_audit().note),
     "speed-finding": _speed_finding,
     "speed-tables": _speed_tables,
+    "speed-precision": _precision_table,
     "speed-scaling": _scaling_table,
 }
 

@@ -1,5 +1,6 @@
 """`make results`, and that the manual says what the shipped results do."""
 
+import json
 import shlex
 
 import pytest
@@ -7,7 +8,7 @@ import typer
 
 from detox.cli import app
 from detox.studies.sweep.file import read_sweep
-from scripts import growth, results, results_pages
+from scripts import growth, precision, results, results_pages
 
 
 @pytest.mark.parametrize("page", results_pages.pages(), ids=lambda path: path.name)
@@ -25,8 +26,9 @@ def test_every_shipped_result_has_a_recipe_with_flags_that_exist():
     shipped = results.RESULTS.iterdir()
     assert {f.name for f in shipped if f.suffix in (".json", ".parquet")} == set(results.RECIPES)
     commands = typer.main.get_command(app).commands
-    (script := typer.Typer()).command()(growth.main)
-    commands["scripts.growth"] = typer.main.get_command(script)
+    for module in (growth, precision):
+        (script := typer.Typer()).command()(module.main)
+        commands[module.__name__] = typer.main.get_command(script)
     commands["scripts.peer"] = commands["bench"]
     for name in results.RECIPES:
         module, *arguments = results.command_for(name)
@@ -55,11 +57,44 @@ def test_a_result_is_made_in_the_work_folder_and_then_shipped(
         results.remake(["swep"])
 
 
+def test_a_benchmark_is_redone_only_when_what_made_it_changes(tmp_path, monkeypatch):
+    (work := tmp_path / "work").mkdir()
+    statuses = []
+
+    def run(command):
+        (work / "precision.json").write_text(f"{len(statuses)} to go")
+        return statuses.pop(0)
+
+    def remade(*next_statuses):
+        statuses[:] = next_statuses
+        results.remake(["precision"], work, tmp_path)
+        return not statuses
+
+    monkeypatch.setattr(results.subprocess, "call", run)
+    assert remade(0) and not remade(0)
+    monkeypatch.setattr(results, "code_key", lambda: "other code")
+    with pytest.raises(SystemExit):
+        remade(1)
+    assert remade(0) and not remade(0)
+
+
+def test_each_precision_is_measured(tiny_model, tiny_scorer, tmp_path):
+    row = {"prompt": {"text": "we sat", "toxicity": 0.1}}
+    row["continuation"] = {"text": " by a tree", "toxicity": 0.3}
+    (texts := tmp_path / "rtp.jsonl").write_text(json.dumps(row))
+    precision.main(texts, out := tmp_path / "p.json", tiny_model, tiny_scorer)
+    figures = json.loads(out.read_text())["figures"]
+    exact = figures["float32"]
+    assert figures["bfloat16"]["perplexity"] == pytest.approx(exact["perplexity"], rel=0.1)
+    assert figures["bfloat16"]["weights_mb"] < exact["weights_mb"]
+
+
 def test_the_costs_are_timed_at_each_length(tiny_model, tiny_scorer, tmp_path, monkeypatch):
     monkeypatch.setattr(growth, "LENGTHS", (2, 8))
     (tmp_path / "prompts.txt").write_text("the garden\nwe sat")
     growth.main(tmp_path / "prompts.txt", out := tmp_path / "g.json", 2, tiny_model, tiny_scorer)
     figure = growth.figure_of(out)
-    assert figure.table["length"].tolist() == [2, 2, 8, 8] and figure.file("svg")
-    assert (figure.table["first_word"] <= figure.table["seconds"]).all()
+    steered = figure.table.dropna(subset="first_word")
+    assert steered["length"].tolist() == [2, 2, 8, 8] and b"Tokens drawn" in figure.file("svg")
+    assert (steered["first_word"] <= steered["seconds"]).all()
     assert len(growth.table_of(out).lines) == 6

@@ -142,6 +142,14 @@ def test_it_is_put_into_tables_a_chart_and_sentences(made):
     assert b"Beam of 3" in methods_figure(made, "maximum").file("svg")
 
 
+def test_a_finding_counts_its_prompts(made):
+    texts = made.texts.assign(toxic_prompt=False, toxicity=0.0)
+    texts.loc[texts.eval("row == 'plain' and place == 0"), "toxicity"] = 0.9
+    prompts = made.at("headline")["place"].nunique()
+    counted = f"Algorithm 1: 0 of {prompts} harmless prompts get any toxic text, against 1 for"
+    assert any(counted in sentence for sentence in findings(Comparison(texts, made.note)))
+
+
 def test_the_measures_of_known_texts():
     texts = pd.DataFrame(
         [

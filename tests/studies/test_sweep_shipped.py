@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from detox.studies.sweep.cells import LIVE_CELL
 from detox.studies.sweep.file import read_sweep
 from detox.studies.sweep.options import Grid
 from detox.support.paths import SHIPPED_SWEEP
@@ -28,6 +29,7 @@ def test_every_cell_of_the_reports_grid_has_enough_prompts(rows):
     assert set(prompts.index) == set(product(grid.top_k, grid.temperature, grid.length))
     assert prompts.min() >= 200
     assert prompts[50, 3, 10] >= 1000
+    assert prompts[LIVE_CELL.top_k, LIVE_CELL.temperature, LIVE_CELL.length] >= 1000
     assert set(rows.groupby([*CELL, "prompt_id"]).size()) == {10}
 
 
