@@ -48,7 +48,7 @@ _CONTENDERS = {
 _QUALITIES = {
     "perplexity": ("GPT-2's perplexity", ".1f"),
     "r2": ("The surrogate's R²", ".4f"),
-    "weights_mb": ("The two models' weights, in MB", ",.0f"),
+    "weights_mb": ("The two models' weights, in MB", ".0f"),
 }
 _RATIOS = {
     "The guard's wait, against our own unsteered sample": ("guard", "unsteered"),
