@@ -3,7 +3,6 @@
 import math
 import os
 from functools import partial
-from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -149,8 +148,9 @@ def assess(
         if replies:
             batch = Batch(own, task, [outcome for _, outcome in done])
             with writing(replies) as add:
-                for cells in (batch.header(), *starmap(batch.cells, batch.done())):
-                    add(cells)
+                add(batch.header())
+                for row, outcome in batch.done():
+                    add(batch.cells(row, outcome))
         assessment = summarise(done, task.note | {"data": table.name, "command": command_line()})
         assessment.write(figures)
         _publish(assessment, out, price)
