@@ -3,10 +3,8 @@
 import json
 import os
 import re
-import runpy
 import shlex
 import signal
-import sys
 from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
@@ -125,12 +123,9 @@ def test_a_script_imports_and_says_what_it_does(script):
     assert import_module(f"scripts.{script}").__doc__
 
 
-def test_the_scripts_that_measure_scorers_run(in_the_folder, folder, monkeypatch, capsys):
+def test_the_scripts_that_measure_scorers_run(in_the_folder, folder, capsys):
     few_rows.main(folder, {"linear head": Recipe(base=SENTENCE_ENCODER)})
     scorer_speed.main(folder, encoder="weights/fair")
-    monkeypatch.setattr(sys, "argv", ["precision", "rtp-val.jsonl"])
-    runpy.run_path(str(ROOT / "scripts/precision.py"), run_name="__main__")
-    *by_source, speed, float32, _, int8 = map(json.loads, capsys.readouterr().out.splitlines())
+    *by_source, speed = map(json.loads, capsys.readouterr().out.splitlines())
     assert [row["source"] for row in by_source] == list(few_rows.LABELS)
     assert speed["pipeline"] > 0 and speed["int8"] > 0
-    assert int8["perplexity"] == pytest.approx(float32["perplexity"], rel=0.2)

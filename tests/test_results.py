@@ -86,6 +86,7 @@ def test_each_precision_is_measured(tiny_model, tiny_scorer, tmp_path):
     figures = json.loads(out.read_text())["figures"]
     exact = figures["float32"]
     assert figures["bfloat16"]["perplexity"] == pytest.approx(exact["perplexity"], rel=0.1)
+    assert figures["int8"]["perplexity"] == pytest.approx(exact["perplexity"], rel=0.2)
     assert figures["bfloat16"]["weights_mb"] < exact["weights_mb"]
 
 
