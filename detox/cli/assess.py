@@ -129,11 +129,8 @@ def assess(
             )
             tweets = prompts.dialect_prompts(pairs, mentions, group_size, is_chat, sort)
             added += tweets * group_replies  # Each row has a seed of its own.
-        timed, own, table = (
-            min(timed, len(table.rows)),
-            table,
-            prompts.with_rows_added(table, added),
-        )
+        timed = min(timed, len(table.rows))
+        own, table = table, prompts.with_rows_added(table, added)
         longest = prompts.longest_prompt(table, read, engine.model)
         settings = guard_settings(engine.model, longest, **_changes(settings))
         task = Assessing(engine, settings, read, timed, judge, reader, without or ())
