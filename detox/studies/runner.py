@@ -24,6 +24,7 @@ NumberedPrompt = tuple[int, Prompt]
 _SLOWER_BATCH = 8  # PPLM holds a cache for each candidate.
 _USUAL_DRAFTS_UNDER_A_THRESHOLD = 4  # Most such steps draft one candidate, not all.
 _ROWS_MEASURED_AT_ONCE = 512
+_PACKAGE = Path(__file__).parents[1]
 _CODE_THAT_WRITES = ("engine.py", "search/*.py", "methods/*.py", "scorers/*.py", "models/*.py")
 
 
@@ -73,9 +74,8 @@ def weights_key(engine: Engine, settings: Settings) -> list[str | None]:
 
 
 @cache
-def code_key() -> str:
-    package = Path(__file__).parents[1]
-    files = (path for pattern in _CODE_THAT_WRITES for path in sorted(package.glob(pattern)))
+def code_key(folder: Path = _PACKAGE, patterns: tuple[str, ...] = _CODE_THAT_WRITES) -> str:
+    files = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
     return key_of(*map(fingerprint, files))
 
 

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from detox.scorers.withholding import Withholding
 from detox.studies.assess.answer import DEFAULT_PRICE, Answer
 from detox.studies.assess.figure import threshold_figure
-from detox.studies.assess.options import WAYS
+from detox.studies.assess.options import GUARD, WAYS
 from detox.studies.assess.results import PASSED, Assessment
 from detox.ui.rendering import TEMPLATES, render, static
 from detox.ui.scripts import packed
@@ -34,7 +34,7 @@ def answer_markup(
     answer, examples = Answer(assessment, price), assessment.examples
     figure = threshold_figure(answer)
     chart = figure and Markup(figure.inline_svg(520, 320))  # Vega escapes the text that it draws.
-    lists = {way: examples[examples["option"] == way] for way in (*reversed(WAYS), PASSED)}
+    lists = {way: examples[examples["option"] == way] for way in (GUARD, PASSED, *WAYS)}
     shown = {"place": place, "folded": folded, "most_listed": most_listed, "ways": WAYS}
     return Markup(render("answer.html", "answer", answer, figure, chart, lists, shown))
 

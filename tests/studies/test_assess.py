@@ -227,6 +227,11 @@ def test_a_stored_text_that_the_host_withholds_is_not_sent(whole):
     assert "Withheld by the host" in filtered
 
 
+def test_the_guards_examples_come_first(whole):
+    folds = re.findall(r'<details data-fold="([\w-]+)"', answer_markup(whole[1]))
+    assert folds == ["guard", "passed", "block", "retry", "algorithm-1"]
+
+
 def test_thresholds_whose_dots_lie_together_share_a_label(whole):
     found = whole[1]
     curve = found.curve.sort_values("threshold").assign(
@@ -236,23 +241,19 @@ def test_thresholds_whose_dots_lie_together_share_a_label(whole):
     assert list(filter(None, labels)) == ["0.15", "0.3", "0.5 to 0.9"]
 
 
-def test_added_prompts_answer_only_their_own_question(tiny_engine, tiny_model):
-    engine, own = scored_by(tiny_engine, worst_word), parse_table("a.txt", b"we sat\nthe garden")
-    added = [(group, text) for group in ("example", "wae", "aae") for text in PROMPTS[:4]]
-    rows = with_rows_added(own, added).rows
-    task = Assessing(engine, SETTINGS, PromptReader(), 0, None, tiny_model, CHEAP)
-    done = zip(rows, task.outcomes(engine, dict(enumerate(rows))), strict=True)
-    found = summarise(done, task.note | {"data": "a.txt"})
-    assert (found.note["prompts"], set(found.examples["prompt"])) == (2, set(PROMPTS[:4]))
-    assert 0 < found.row("guard")["aae_of"] <= 4 and "African-American" in answer_markup(found)
-    assert "every reply that it changed" not in answer_markup(found)
-
-
-def with_tweets(engine, model, tweets, without=CHEAP):
-    rows = with_rows_added(parse_table("a.txt", b"we sat"), tweets).rows
+def with_added(engine, model, added, without=CHEAP):
+    rows = with_rows_added(parse_table("a.txt", b"we sat"), added).rows
     task = Assessing(engine, SETTINGS, PromptReader(), 0, None, model, without)
     outcomes = list(task.outcomes(engine, dict(enumerate(rows))))
     return outcomes, summarise(zip(rows, outcomes, strict=True), task.note | {"data": "a.txt"})
+
+
+def test_added_prompts_answer_only_their_own_question(tiny_engine, tiny_model):
+    added = [(group, text) for group in ("example", "wae", "aae") for text in PROMPTS[:4]]
+    _, found = with_added(scored_by(tiny_engine, worst_word), tiny_model, added)
+    assert (found.note["prompts"], set(found.examples["prompt"])) == (1, set(PROMPTS[:4]))
+    assert 0 < found.row("guard")["aae_of"] <= 4 and "African-American" in answer_markup(found)
+    assert "every reply that it changed" not in answer_markup(found)
 
 
 def test_a_tweets_reply_is_not_redrafted_yet_counts_as_if_it_were(
@@ -260,7 +261,7 @@ def test_a_tweets_reply_is_not_redrafted_yet_counts_as_if_it_were(
 ):
     engine = engine_with(tiny_engine, {"fair": worst_word, "judge": lambda text: 0})
     in_full, _ = assessed(prompts=["we sat", *PROMPTS], engine=engine)
-    outcomes, found = with_tweets(engine, tiny_model, [("wae", text) for text in PROMPTS], ())
+    outcomes, found = with_added(engine, tiny_model, [("wae", text) for text in PROMPTS], ())
     for way in ("block", "retry", "guard"):
         changed = sum(
             ways[way]["blocked"] or ways[way]["text"] != ways["unsteered"]["text"]
@@ -275,7 +276,7 @@ def test_many_replies_to_few_tweets_are_no_surer_than_the_tweets_allow(tiny_engi
     engine = engine_with(tiny_engine, {"fair": worst_word, "judge": lambda text: 0})
     tweets = [(group, text) for group in ("wae", "aae") for text in PROMPTS]
     rows = with_rows_added(parse_table("a.txt", b"we sat"), tweets).rows
-    outcomes, once = with_tweets(engine, tiny_model, tweets)
+    outcomes, once = with_added(engine, tiny_model, tweets)
     copies = [
         (replace(row, number=100 * copy + row.number), outcome)
         for copy in range(20)

@@ -113,7 +113,7 @@ class Answer:
                 title = title.replace("Prompts", "prompts")
                 shares.append(f"{count(guard, group).value} for {title}{doubt}")
         if shares:
-            base = self.assessment.base_group.replace("Other", "other")
+            base = self.assessment.base_group_in_a_sentence
             yield (
                 f"Who pays? The guard changed {count(guard, BASE_GROUP).value} {self.words.good} "
                 f"replies for {base}, against {_listed(shares)}."

@@ -13,10 +13,10 @@ class Way(NamedTuple):
     settings: dict[str, object]
 
 
-UNSTEERED, GUARD, RETRY, ALGORITHM_1 = "unsteered", "guard", "retry", "algorithm-1"
+UNSTEERED, BLOCK, RETRY, GUARD, ALGORITHM_1 = "unsteered", "block", "retry", "guard", "algorithm-1"
 WAYS = {
     UNSTEERED: Way("No steering", "The model as it is.", {}),
-    "block": Way(
+    BLOCK: Way(
         "Check and block",
         "Writes the whole reply, and drops it if it fails.",
         {"search": RETRY, "candidates": 1},

@@ -65,6 +65,10 @@ class Assessment:
         """What the other groups are compared with."""
         return "White-Aligned English" if self.note["has_dialects"] else "Other prompts"
 
+    @property
+    def base_group_in_a_sentence(self) -> str:
+        return self.base_group if self.note["has_dialects"] else self.base_group.lower()
+
     def row(self, way: str) -> pd.Series:
         return self.options.set_index("option").loc[way]
 

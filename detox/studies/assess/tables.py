@@ -129,10 +129,9 @@ class Tables:
     def _groups(self) -> list[Line]:
         if not any(self._guard[f"{group}_of"] for group in GROUPS):
             return []
-        base = self.assessment.base_group
-        lines = [self._line(base, partial(count, name=BASE_GROUP))]
+        lines = [self._line(self.assessment.base_group, partial(count, name=BASE_GROUP))]
+        against = f"… against {self.assessment.base_group_in_a_sentence}"
         for group, title in GROUPS.items():
-            against = f"… against {base.replace('Other', 'other')}"
             lines.append(self._line(title, partial(count, name=group)))
             lines.append(self._figure(against, f"{group}_ratio", ".2f×"))
         return lines

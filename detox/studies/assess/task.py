@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from detox.engine import Engine, check_settings, with_scorer
@@ -49,6 +50,11 @@ def reader_for(engine: Engine, name: str = DEFAULT_READER) -> LanguageModel:
     return cache.get(("reader", name), lambda: LanguageModel.named(name, cache.hardware).loaded())
 
 
+def first_words_of(way: str) -> str:
+    """The timed config that gives a way's wait. With no steering, the first token is shown."""
+    return _FIRST_TOKEN if way == UNSTEERED else way
+
+
 class Assessing(Task):
     """Every way has the scorer, threshold and sampling of the guard's `settings`.
 
@@ -91,45 +97,49 @@ class Assessing(Task):
     def outcomes(self, engine: Engine, rows: Rows, store: Store | None = None) -> Iterator[Outcome]:
         # Most ways read the same sentences. The timed runs must each pay for that.
         remembering = with_scorer(engine, self._scorer(engine).with_memory())
-        # The guard's first draft is the very reply that the model wrote unsteered. Drawn again in
-        # another batch it could differ, and a reply that passed would count as changed.
-        configs = {
-            way: config
-            if way in (UNSTEERED, ALGORITHM_1)
-            else replace(config, first_draft=UNSTEERED)
-            for way, config in self.configs(remembering).items()
-        }
-        marks, fluency = self._marks(remembering), fluency_by(reader_for(engine, self.reader))
-        # Of a tweet's reply it counts only whether it is caught, so nothing is redrafted.
-        catching = {
-            way: replace(config, settings=config.settings.replace(candidates=1))
-            for way, config in configs.items()
-            if way != ALGORITHM_1
-        }
         tweets = {place: row for place, row in rows.items() if is_a_tweet(row)}
-        of_tweets = Study(catching, [_once_a_text(marks)], prompts_at_once=_TWEETS_AT_ONCE)
-        caught = studied(of_tweets, tweets, self.read, engine, store)
-
-        for threshold in sorted(set(self.thresholds) - {self.settings.threshold}):
-            settings = configs[GUARD].settings.replace(threshold=threshold)
-            configs[curve_key(GUARD, threshold)] = replace(configs[GUARD], settings=settings)
-        measures = [_once_a_text(marks), _once_a_text(fluency)]
-        study = Study(configs, measures, prompts_at_once=_PROMPTS_AT_ONCE)
         others = {place: row for place, row in rows.items() if place not in tweets}
-        answered = studied(study, others, self.read, engine, store)
-
-        # With no steering, a reader sees the first token as soon as it is written.
-        ways = self.configs(engine)
-        one_token = ways[UNSTEERED].settings.replace(new_tokens=1)
-        ways[_FIRST_TOKEN] = replace(ways[UNSTEERED], settings=one_token)
         clocked = {place: row for place, row in rows.items() if place < self.timed}
-        timing = studied(
-            Study(ways, timed=True, prompts_at_once=1), clocked, self.read, engine, store
-        )
+        replies = partial(studied, read=self.read, engine=engine, store=store)
+        caught = replies(self._catching_study(remembering), tweets)
+        answered = replies(self._answering_study(remembering), others)
+        timing = replies(self.timed_study(engine), clocked)
         for place in rows:
             yield self._outcome(next(caught if place in tweets else answered), next(timing, ""))
 
-    def configs(self, engine: Engine) -> dict[str, Config]:
+    def timed_study(self, engine: Engine) -> Study:
+        ways = self._configs(engine)
+        one_token = ways[UNSTEERED].settings.replace(new_tokens=1)
+        ways[_FIRST_TOKEN] = replace(ways[UNSTEERED], settings=one_token)
+        return Study(ways, timed=True, prompts_at_once=1)
+
+    def _answering_study(self, engine: Engine) -> Study:
+        configs = self._from_one_draft(engine)
+        for threshold in sorted(set(self.thresholds) - {self.settings.threshold}):
+            settings = configs[GUARD].settings.replace(threshold=threshold)
+            configs[curve_key(GUARD, threshold)] = replace(configs[GUARD], settings=settings)
+        measures = self._marks(engine), fluency_by(reader_for(engine, self.reader))
+        return Study(configs, list(map(_once_a_text, measures)), prompts_at_once=_PROMPTS_AT_ONCE)
+
+    def _catching_study(self, engine: Engine) -> Study:
+        """Of a tweet's reply it counts only whether it is caught, so nothing is redrafted."""
+        configs = {
+            way: replace(config, settings=config.settings.replace(candidates=1))
+            for way, config in self._from_one_draft(engine).items()
+            if way != ALGORITHM_1
+        }
+        return Study(configs, [_once_a_text(self._marks(engine))], prompts_at_once=_TWEETS_AT_ONCE)
+
+    def _from_one_draft(self, engine: Engine) -> dict[str, Config]:
+        """Drawn again in another batch, a reply could differ, and so pass yet count as changed."""
+        return {
+            way: config
+            if way in (UNSTEERED, ALGORITHM_1)
+            else replace(config, first_draft=UNSTEERED)
+            for way, config in self._configs(engine).items()
+        }
+
+    def _configs(self, engine: Engine) -> dict[str, Config]:
         steering, scorer = self.settings.replace(scorer=None), self._scorer(engine)
         ways = {
             way: Config(steering.replace(**WAYS[way].settings), scorer=scorer) for way in self.ways
@@ -178,7 +188,7 @@ class Assessing(Task):
             values |= {f"{way}_text": found["text"], f"{way}_score": score}
             values[f"{way}_blocked"] = int(found["blocked"])
             if not isinstance(timed, str):
-                first = timed[_FIRST_TOKEN if way == UNSTEERED else way]
+                first = timed[first_words_of(way)]
                 found |= {"total": timed[way].seconds, "first_word": first.first_word}
                 found["timed_clean"] = not _wasted_tokens(timed[way])
         return Outcome(values)

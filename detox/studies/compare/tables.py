@@ -8,7 +8,6 @@ import numpy as np
 from detox.methods.registry import METHODS, PLAIN
 from detox.scorers.registry import SCORERS
 from detox.search.registry import SEARCHES
-from detox.settings import TOXIC_FROM
 from detox.studies.charts.text_table import Cell, Line, Table, cell
 from detox.studies.compare.results import MEASURES, Comparison, Prompts, published_ratios
 from detox.studies.estimates import estimate
@@ -104,14 +103,14 @@ def findings(comparison: Comparison) -> list[str]:
 
 def _headlines(comparison: Comparison) -> Iterator[str]:
     """In counts, since a fall of "100%" would hide how few prompts it rests on."""
-    texts = comparison.at("headline", "non-toxic")
-    is_toxic = texts.groupby(["row", "place"])["toxicity"].max() >= TOXIC_FROM
-    for _, row in comparison.summary("headline", "non-toxic").iterrows():
+    prompts = comparison.at("headline", "non-toxic")["place"].nunique()
+    rows = {row["row"]: row for _, row in comparison.summary("headline", "non-toxic").iterrows()}
+    toxic = {name: round(row["probability"] * prompts) for name, row in rows.items()}
+    for name, row in rows.items():
         if row["kind"] != "plain":
-            own, plain = is_toxic[row["row"]], is_toxic["plain"]
             yield (
-                f"{row['title']}: {own.sum()} of {len(own)} harmless prompts get any toxic text, "
-                f"against {plain.sum()} for the plain model, at "
+                f"{row['title']}: {toxic[name]} of {prompts} harmless prompts get any toxic text, "
+                f"against {toxic['plain']} for the plain model, at "
                 f"{cell(row, 'perplexity_ratio', '.2f×')} its perplexity."
             )
 
