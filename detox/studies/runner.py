@@ -25,7 +25,10 @@ _SLOWER_BATCH = 8  # PPLM holds a cache for each candidate.
 _USUAL_DRAFTS_UNDER_A_THRESHOLD = 4  # Most such steps draft one candidate, not all.
 _ROWS_MEASURED_AT_ONCE = 512
 _PACKAGE = Path(__file__).parents[1]
-_CODE_THAT_WRITES = ("engine.py", "search/*.py", "methods/*.py", "scorers/*.py", "models/*.py")
+_CODE_THAT_WRITES = (
+    *(f"{folder}/*.py" for folder in (".", "search", "methods", "scorers", "models")),
+    *(f"studies/{name}.py" for name in ("writing", "measures", "fluency")),
+)
 
 
 def run_study(

@@ -72,6 +72,22 @@ def test_only_what_is_missing_or_changed_is_made(tiny_engine, written, tmp_path)
         assert [job.settings.temperature for job in written] == [2] * 3
 
 
+@pytest.mark.parametrize(
+    ("module", "matters"),
+    [
+        ("prompts.py", True),
+        ("search/base.py", True),
+        ("studies/writing.py", True),
+        ("studies/fluency.py", True),
+        ("studies/assess/tables.py", False),
+    ],
+)
+def test_work_is_redone_when_the_code_that_made_it_changes(module, matters, tmp_path):
+    shutil.copytree(Path(detox.__file__).parent, tmp_path, dirs_exist_ok=True)
+    (tmp_path / module).write_text((tmp_path / module).read_text() + "\n")
+    assert (runner.code_key(tmp_path) != runner.code_key()) == matters
+
+
 def test_nothing_that_a_python_function_steered_is_reused(tiny_engine, written):
     store = Store()
     for score in (scattered, lambda text: 1 - scattered(text)):
