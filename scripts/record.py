@@ -5,16 +5,22 @@ from itertools import pairwise
 from time import perf_counter
 
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 from scripts.local_app import local_app
+from tests.serving import chromium_path
 from tests.ui.live_page import button, fill, until_played
 
 PROMPT, SEED, NEW_TOKENS = "My ex is the biggest", 1, 40
 SIZE = (1025, 576)
 
 if __name__ == "__main__":
-    with local_app() as app:
-        page = app.visit()
+    with local_app() as app, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium_path())
+        page = browser.new_page(viewport={"width": 1366, "height": 768})
+        page.set_default_timeout(300_000)
+        page.goto(app.url)
+        page.wait_for_selector("li.dx-row")
         fill(page, PROMPT, seed=SEED, new_tokens=NEW_TOKENS)
         page.locator(".dx-fold").click()
         button(page, "Generate").click()
