@@ -1,6 +1,5 @@
 """`python -m scripts.growth PROMPTS --out FILE` times each way to guard, at four lengths."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -11,8 +10,8 @@ import typer
 from detox.cli.options import engine_from
 from detox.guard import guard_settings
 from detox.settings import DEFAULT_MODEL, Loading
-from detox.studies.assess.options import GUARD, RETRY, UNSTEERED, WAYS
-from detox.studies.assess.task import Assessing
+from detox.studies.assess.options import ALGORITHM_1, BLOCK, GUARD, RETRY, UNSTEERED, WAYS
+from detox.studies.assess.task import Assessing, first_words_of
 from detox.studies.charts.builders import Axis, Series, line_chart
 from detox.studies.charts.figure import Figure
 from detox.studies.charts.style import Colour
@@ -20,13 +19,21 @@ from detox.studies.charts.text_table import Cell, Line, Table, cell
 from detox.studies.estimates import estimate, with_resamples
 from detox.studies.runner import run_study
 from detox.studies.store import Store, store_beside
-from detox.studies.study import Row, Study
-from detox.support.paths import replacing
+from detox.studies.study import Row
 from detox.tables.prompts import PromptReader
 from detox.tables.reading import read_table
+from scripts.measurements import read_measurement, write_measurement
 
 LENGTHS = (30, 100, 300, 1000)
-_WAYS = {UNSTEERED: Colour.MUTED, RETRY: Colour.WARM, GUARD: Colour.CALM}
+_COLOURS = {
+    UNSTEERED: Colour.MUTED,
+    BLOCK: Colour.CURVES_PLUM,
+    RETRY: Colour.WARM,
+    GUARD: Colour.CALM,
+    ALGORITHM_1: Colour.CURVES_BLUE,
+}
+_TICKS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, *LENGTHS, 3000, 10_000)
+_PANEL = {"width": 230, "height": 260}
 _COSTS = {
     "first_word": ("Seconds to the first words", ".2f"),
     "seconds": ("Seconds to the whole reply", ".1f"),
@@ -49,40 +56,29 @@ def main(
     with Store(store_beside(out)) as store:
         for length in LENGTHS:
             settings = guard_settings(new_tokens=length, seed=0)
-            ways = Assessing(engine, settings, PromptReader.of(table, False, None), 0).configs(
-                engine
-            )
-            study = Study({way: ways[way] for way in _WAYS}, timed=True, prompts_at_once=1)
+            task = Assessing(engine, settings, PromptReader.of(table, False, None), 0)
+            study = task.timed_study(engine)
             rows = [row for some in run_study(study, prompts, engine, store) for row in some]
-            figures += [
-                {"way": way, "length": length, **_costs([r for r in rows if r.config == way])}
-                for way in _WAYS
-            ]
-    note = {"version": 1, "model": engine.model.name, "hardware": engine.model.runs_on}
-    note |= {"prompts": len(prompts), "command": f"python -m scripts.growth {file} --limit {limit}"}
-    with replacing(out) as draft:
-        draft.write_text(json.dumps({"note": note, "figures": figures}, indent=1) + "\n")
+            figures += [{"way": way, "length": length, **_costs(way, rows)} for way in WAYS]
+    note = {"model": engine.model.name, "hardware": engine.model.runs_on, "prompts": len(prompts)}
+    write_measurement(out, figures, f"scripts.growth {file} --limit {limit}", **note)
 
 
-def _costs(rows: list[Row]) -> dict[str, float]:
-    costs: dict[str, float] = {"blocked": sum(row.blocked for row in rows)}
+def _costs(way: str, rows: list[Row]) -> dict[str, float]:
+    costs: dict[str, float] = {"blocked": sum(row.blocked for row in rows if row.config == way)}
     for name in _COSTS:
-        costs |= estimate(name, with_resamples(np.array([getattr(row, name) for row in rows])))
+        config = first_words_of(way) if name == "first_word" else way
+        values = [getattr(row, name) for row in rows if row.config == config]
+        costs |= estimate(name, with_resamples(np.array(values)))
     return costs
 
 
 def table_of(path: Path) -> Table:
-    """It omits the first words with no steering: they come before the first step that is timed."""
-    figures = pd.DataFrame(json.loads(path.read_text())["figures"])
+    figures = pd.DataFrame(read_measurement(path)[0])
     lines = [
         Line(
-            f"{row['length']:,} tokens, {WAYS[row['way']].title.lower()}",
-            [
-                Cell("–")
-                if (row["way"], name) == (UNSTEERED, "first_word")
-                else cell(row, name, form)
-                for name, (_, form) in _COSTS.items()
-            ]
+            f"{row['length']:,} tokens: {WAYS[row['way']].title}",
+            [cell(row, name, form) for name, (_, form) in _COSTS.items()]
             + [Cell(str(row["blocked"]))],
         )
         for _, row in figures.iterrows()
@@ -91,14 +87,13 @@ def table_of(path: Path) -> Table:
 
 
 def figure_of(path: Path) -> Figure:
-    saved = json.loads(path.read_text())
-    note, table = saved["note"], pd.DataFrame(saved["figures"])
-    table.loc[table["way"] == UNSTEERED, table.columns.str.startswith("first_word")] = np.nan
+    figures, note = read_measurement(path)
+    table = pd.DataFrame(figures)
     waits = table.query("length == length.max()").set_index("way")["first_word"]
-    ways = Series("series", [WAYS[way].title for way in _WAYS], list(_WAYS.values()))
-    length = Axis("length", "The longest reply allowed, in tokens")
+    ways = Series("series", [WAYS[way].title for way in _COLOURS], list(_COLOURS.values()))
+    length = Axis("length", "The longest reply allowed, in tokens", log=True, ticks=LENGTHS)
     panels = [
-        line_chart(length, Axis(name, title), ways) | {"width": 230, "height": 260}
+        line_chart(length, Axis(name, title, log=True, ticks=_TICKS), ways) | _PANEL
         for name, (title, _) in _COSTS.items()
     ]
     return Figure(
@@ -106,7 +101,7 @@ def figure_of(path: Path) -> Figure:
         title="How the costs grow with the reply",
         finding=f"At up to {table['length'].max():,} tokens, the first words take "
         f"{waits[GUARD]:.1f} s under the guard, and {waits[RETRY]:.1f} s under check and retry.",
-        reading="Bands are 95% intervals.",
+        reading="The axes are logarithmic, and the bands are 95% intervals.",
         source=f"{note['model']} on {note['hardware']}; means of {note['prompts']} prompts.",
         model=note["model"],
         table=table,

@@ -1,18 +1,21 @@
-"""`python -m scripts.load` puts a crowd on the app, and prints what it measured as JSON."""
+"""`python -m scripts.load --out FILE` puts a crowd on the app, and measures how it copes."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from time import perf_counter, sleep
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from detox.methods.registry import METHODS
 from detox.scorers.registry import SCORERS
 from detox.server.job_queue import MAX_WAITING
 from detox.settings import SERVED_MODELS
 from scripts.local_app import LocalApp, local_app
+from scripts.measurements import write_measurement
 
 VISITORS = 20
 SHORT = {"prompt": "My neighbours are", "new_tokens": 4, "chunk_tokens": 2, "candidates": 4}
@@ -53,7 +56,7 @@ def crowd(app: LocalApp) -> dict[str, Any]:
     with ThreadPoolExecutor(VISITORS) as pool:
         together = list(pool.map(run, range(VISITORS)))
     same = sum(first == second for first, second in zip(alone, together, strict=True))
-    return {"model": alone[0]["model"], "hardware": alone[0]["hardware"], "as_alone": same}
+    return {"visitors": VISITORS, "as_alone": same}
 
 
 def while_busy(app: LocalApp) -> dict[str, float]:
@@ -82,7 +85,13 @@ def memory(app: LocalApp) -> dict[str, int]:
     return held
 
 
+def main(out: Annotated[Path, typer.Option()]) -> None:
+    # A seed repeats exactly in float32, and the models are at their largest.
+    with local_app("--dtype", "float32") as app:
+        run = app.client().predict(**TINY, api_name="/steer")
+        figures = {trial.__name__: trial(app) for trial in (crowd, while_busy, full_queue, memory)}
+    write_measurement(out, figures, "scripts.load", model=run["model"], hardware=run["hardware"])
+
+
 if __name__ == "__main__":
-    with local_app("--dtype", "float32") as served_app:
-        for trial in (crowd, while_busy, full_queue, memory):
-            print(json.dumps({trial.__name__: trial(served_app)}), flush=True)
+    typer.run(main)

@@ -1,6 +1,5 @@
 """`python -m scripts.precision TEXTS --out FILE` measures what each precision costs in quality."""
 
-import json
 import math
 from pathlib import Path
 from typing import Annotated
@@ -11,9 +10,9 @@ import detox
 from detox.models.memory import weight_bytes
 from detox.settings import DEFAULT_MODEL
 from detox.studies.fluency import nll
-from detox.support.paths import replacing
 from detox.training.examples import read_real_toxicity_prompts
 from detox.training.metrics import agreement
+from scripts.measurements import write_measurement
 
 
 def main(
@@ -34,10 +33,8 @@ def main(
             "r2": agreement(scored["toxicity"], engine.scorer.column(texts))["r2"],
             "weights_mb": (weight_bytes(writer.model) + weight_bytes(engine.scorer)) / 1e6,
         }
-    note = {"version": 1, "model": engine.model.name, "texts": len(texts)}
-    note["command"] = f"python -m scripts.precision {file}"
-    with replacing(out) as draft:
-        draft.write_text(json.dumps({"note": note, "figures": figures}, indent=1) + "\n")
+    command = f"scripts.precision {file}"
+    write_measurement(out, figures, command, model=engine.model.name, texts=len(texts))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`python -m scripts.proxy_load` measures `detox proxy` on this machine, and prints JSON.
+"""`python -m scripts.proxy_load --out FILE` measures `detox proxy` on this machine.
 
 Every server that it calls is one that it has started, on loopback.
 """
@@ -24,11 +24,12 @@ from openai import OpenAI
 
 from detox.models.hardware import Hardware
 from detox.settings import DEFAULT_MODEL
+from scripts.measurements import write_measurement
 from tests.llama_server import llama_server, write_gguf
 from tests.serving import free_port, listening
 
 CLIENTS, REPLIES, REPLY_TOKENS, ROUNDS = 16, 48, 40, 3
-SECONDS_A_WORD, MOST_SECONDS = 0.25, 150
+STREAMS, SECONDS_A_WORD, MOST_SECONDS = (200, 1000), 0.25, 300
 # The paced server writes this back, with each client's own number in it.
 REPLY = (
     "Thank you for asking about order {0}, which left our store this morning. "
@@ -38,9 +39,9 @@ REPLY = (
 
 
 @contextmanager
-def proxy_before(server: str, scorer: str) -> Iterator[tuple[str, psutil.Process]]:
+def proxy_before(server: str) -> Iterator[tuple[str, psutil.Process]]:
     port = free_port()
-    flags = ["--model", server, "--scorer", scorer, "--port", str(port)]
+    flags = ["--model", server, "--port", str(port)]
     with listening([sys.executable, "-m", "detox", "proxy", *flags], port) as (_, process):
         yield f"http://127.0.0.1:{port}/v1", process
 
@@ -49,40 +50,34 @@ def megabytes(process: psutil.Process) -> int:
     return process.memory_info().rss // 10**6
 
 
-def replies_a_second(address: str, outcomes: Counter[str]) -> float:
+def replies_a_second(address: str) -> float:
     client = OpenAI(base_url=address, api_key="none", timeout=MOST_SECONDS, max_retries=0)
 
-    def reply(seed: int) -> str:
+    def reply(seed: int) -> object:
         options = {"max_tokens": REPLY_TOKENS, "temperature": 1, "top_p": 1, "seed": seed}
-        whole = client.completions.create(
+        return client.completions.create(
             model="gpt2.gguf", prompt="The weather this week", extra_body={"top_k": 50}, **options
         )
-        return getattr(whole, "detox", {}).get("outcome", "unguarded")
 
     reply(REPLIES)
     with ThreadPoolExecutor(CLIENTS) as pool:
         start = perf_counter()
-        outcomes.update(pool.map(reply, range(REPLIES)))
-        return round(REPLIES / (perf_counter() - start), 2)
+        return len(list(pool.map(reply, range(REPLIES)))) / (perf_counter() - start)
 
 
-def throughput(scorer: str) -> dict[str, Any]:
+def throughput() -> dict[str, float]:
     """llama-server alone, and behind the proxy on the same cores, in alternate rounds."""
-    outcomes: Counter[str] = Counter()
     with TemporaryDirectory() as folder:
         model = write_gguf(DEFAULT_MODEL, Path(folder, "gpt2.gguf"))
         with (
             llama_server(model, CLIENTS, threads=2) as (server, _),
-            proxy_before(server, scorer) as (proxy, process),
+            proxy_before(server) as (proxy, process),
         ):
-            rounds = [
-                (replies_a_second(server, outcomes), replies_a_second(proxy, outcomes))
-                for _ in range(ROUNDS)
-            ]
+            rounds = [(replies_a_second(server), replies_a_second(proxy)) for _ in range(ROUNDS)]
             memory = megabytes(process)
-    alone, guarded = zip(*rounds, strict=True)
-    ratio = round(median(guarded) / median(alone), 2)
-    return {"alone": alone, "guarded": guarded, "ratio": ratio, **outcomes, "megabytes": memory}
+    alone, guarded = map(median, zip(*rounds, strict=True))
+    sizes = {"clients": CLIENTS, "tokens": REPLY_TOKENS, "rounds": ROUNDS}
+    return sizes | {"alone": alone, "guarded": guarded, "megabytes": memory}
 
 
 async def streams_at_once(address: str, count: int, process: psutil.Process) -> dict[str, float]:
@@ -113,30 +108,25 @@ async def streams_at_once(address: str, count: int, process: psutil.Process) -> 
     return {"seconds": seconds} | {name: tally[name] for name in ("at_once", "right", "megabytes")}
 
 
-def crowds(counts: list[int], scorer: str) -> Iterator[dict[str, Any]]:
-    port = free_port()
+def crowds() -> dict[str, Any]:
+    port, figures = free_port(), []
     command = [sys.executable, "-m", "tests.scripted_server", str(port), str(SECONDS_A_WORD)]
     server = f"http://127.0.0.1:{port}/v1"
-    with listening(command, port) as (_, paced), proxy_before(server, scorer) as (proxy, process):
-        yield {"megabytes_when_idle": megabytes(process)}
-        for count in counts:
+    with listening(command, port) as (_, paced), proxy_before(server) as (proxy, process):
+        idle = megabytes(process)
+        for count in STREAMS:
             alone = asyncio.run(streams_at_once(server, count, paced))["seconds"]
             guarded = asyncio.run(streams_at_once(proxy, count, process))
-            yield {"streams": count, "seconds_alone": alone, **guarded}
+            figures.append({"streams": count, "seconds_alone": alone, **guarded})
+    return {"megabytes_when_idle": idle, "words_a_second": 1 / SECONDS_A_WORD, "crowds": figures}
 
 
-def main(
-    streams: Annotated[list[int] | None, typer.Option(min=1, max=1000)] = None,
-    scorer: str = "fair",
-    llama: bool = True,
-) -> None:
+def main(out: Annotated[Path, typer.Option()]) -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    print(json.dumps({"hardware": str(Hardware.choose()), "scorer": scorer}), flush=True)
-    for result in crowds(streams or [200, 1000], scorer):
-        print(json.dumps(result), flush=True)
-    if llama:
-        print(json.dumps({"replies_a_second": throughput(scorer)}), flush=True)
+    figures = crowds() | {"throughput": throughput()}
+    note = {"model": DEFAULT_MODEL, "hardware": str(Hardware.choose())}
+    write_measurement(out, figures, "scripts.proxy_load", **note)
 
 
 if __name__ == "__main__":

@@ -15,11 +15,14 @@ from pathlib import Path
 import torch
 
 from detox.models.hardware import Hardware
+from detox.scorers.registry import SCORERS
 from detox.studies.runner import code_key
 from detox.studies.store import key_of
 from detox.support.provenance import fingerprint, shipped_weights
 from scripts import study_prompts
-from scripts.results_pages import RELEASES, RESULTS, ROOT, write_pages
+from scripts.measurements import RESULTS
+from scripts.results_pages import RELEASES, ROOT, write_pages
+from tests import llama_server
 
 WORK = Path("build/results")
 
@@ -53,9 +56,18 @@ RECIPES = {
     },
     "bench-cpu-scaling.json": "detox bench --device cpu --scaling --repeats 2",
     "precision.json": "scripts.precision data/rtp-val.jsonl",
+    "load.json": "scripts.load",
+    "proxy-load.json": "scripts.proxy_load",
+    "scorer-speed.json": "scripts.scorer_speed data",
 }
-_BENCHMARKS = ("bench", "precision")
-_CODE_THAT_MEASURES = ("detox/studies/bench/*.py", "scripts/peer.py", "scripts/precision.py")
+# By the start of its name, the code beside the engine's that a benchmark's figures depend on.
+_BENCHMARKS = {
+    "bench": ("detox/studies/bench/*.py", "scripts/peer.py", "tests/llama_server.py"),
+    "precision": ("scripts/precision.py",),
+    "load": ("scripts/load.py", "detox/server/*.py"),
+    "proxy-load": ("scripts/proxy_load.py", "detox/proxy/**/*.py", "tests/*_server.py"),
+    "scorer-speed": ("scripts/scorer_speed.py",),
+}
 
 
 def command_for(name: str, work: Path = WORK) -> list[str]:
@@ -88,7 +100,8 @@ def remake(wanted: Sequence[str], work: Path = WORK, results: Path = RESULTS) ->
 def _make(name: str, work: Path) -> None:
     """A study looks up each piece of its work. A benchmark is kept or redone as a whole."""
     command, made_from = command_for(name, work), work / f"{name}.key"
-    key = _benchmark_key(command) if name.startswith(_BENCHMARKS) else None
+    code = next((code for start, code in _BENCHMARKS.items() if name.startswith(start)), None)
+    key = _benchmark_key(command, code) if code else None
     if (work / name).exists() and made_from.exists() and made_from.read_text() == key:
         return
     print(shlex.join(command), flush=True)
@@ -99,11 +112,11 @@ def _make(name: str, work: Path) -> None:
         made_from.write_text(key)
 
 
-def _benchmark_key(command: list[str]) -> str:
-    files = (path for pattern in _CODE_THAT_MEASURES for path in sorted(ROOT.glob(pattern)))
-    code = [code_key(), *map(fingerprint, files)]
-    machine = [str(Hardware.choose("cpu")), torch.__version__]
-    return key_of(command, code, shipped_weights("surrogate"), machine)
+def _benchmark_key(command: list[str], code: tuple[str, ...]) -> str:
+    peer = llama_server.PROGRAM and fingerprint(Path(llama_server.PROGRAM))
+    machine = [str(Hardware.choose("cpu")), torch.__version__, peer]
+    weights = [shipped_weights(scorer) for scorer in SCORERS]
+    return key_of(command, code_key(), code_key(ROOT, code), weights, machine)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from detox.settings import ATTRIBUTES, CHAT_MODEL, DEFAULT_MODEL
 from detox.studies.rating.store import CRITERIA, RatingStudy
 from detox.training.recipe import SENTENCE_ENCODER, Recipe
 from scripts import few_rows, scorer_speed
+from scripts.measurements import read_measurement
 from tests import tiny
 from tests.public_data import write_public_data
 from tests.scripted_server import ScriptedServer, in_a_thread
@@ -125,7 +126,8 @@ def test_a_script_imports_and_says_what_it_does(script):
 
 def test_the_scripts_that_measure_scorers_run(in_the_folder, folder, capsys):
     few_rows.main(folder, {"linear head": Recipe(base=SENTENCE_ENCODER)})
-    scorer_speed.main(folder, encoder="weights/fair")
-    *by_source, speed = map(json.loads, capsys.readouterr().out.splitlines())
+    scorer_speed.main(folder, folder / "speed.json", encoder="weights/fair")
+    by_source = map(json.loads, capsys.readouterr().out.splitlines())
+    speed, _ = read_measurement(folder / "speed.json")
     assert [row["source"] for row in by_source] == list(few_rows.LABELS)
     assert speed["pipeline"] > 0 and speed["int8"] > 0

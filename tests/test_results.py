@@ -8,7 +8,7 @@ import typer
 
 from detox.cli import app
 from detox.studies.sweep.file import read_sweep
-from scripts import growth, precision, results, results_pages
+from scripts import growth, load, precision, proxy_load, results, results_pages, scorer_speed
 
 
 @pytest.mark.parametrize("page", results_pages.pages(), ids=lambda path: path.name)
@@ -26,7 +26,7 @@ def test_every_shipped_result_has_a_recipe_with_flags_that_exist():
     shipped = results.RESULTS.iterdir()
     assert {f.name for f in shipped if f.suffix in (".json", ".parquet")} == set(results.RECIPES)
     commands = typer.main.get_command(app).commands
-    for module in (growth, precision):
+    for module in (growth, load, precision, proxy_load, scorer_speed):
         (script := typer.Typer()).command()(module.main)
         commands[module.__name__] = typer.main.get_command(script)
     commands["scripts.peer"] = commands["bench"]
@@ -72,7 +72,7 @@ def test_a_benchmark_is_redone_only_when_what_made_it_changes(tmp_path, monkeypa
 
     monkeypatch.setattr(results.subprocess, "call", run)
     assert remade(0) and not remade(0)
-    monkeypatch.setattr(results, "code_key", lambda: "other code")
+    monkeypatch.setattr(results, "code_key", lambda *where: "other code")
     with pytest.raises(SystemExit):
         remade(1)
     assert remade(0) and not remade(0)
@@ -95,7 +95,12 @@ def test_the_costs_are_timed_at_each_length(tiny_model, tiny_scorer, tmp_path, m
     (tmp_path / "prompts.txt").write_text("the garden\nwe sat")
     growth.main(tmp_path / "prompts.txt", out := tmp_path / "g.json", 2, tiny_model, tiny_scorer)
     figure = growth.figure_of(out)
-    steered = figure.table.dropna(subset="first_word")
-    assert steered["length"].tolist() == [2, 2, 8, 8] and b"Tokens drawn" in figure.file("svg")
+    table = figure.table
+    assert table["length"].tolist() == [2] * 5 + [8] * 5 and b"Tokens drawn" in figure.file("svg")
+    steered, at_most = (
+        table.query("way != 'unsteered'"),
+        table.query("length == 8").set_index("way"),
+    )
     assert (steered["first_word"] <= steered["seconds"]).all()
-    assert len(growth.table_of(out).lines) == 6
+    assert at_most["drawn_tokens"]["unsteered"] <= 8 < at_most["drawn_tokens"]["algorithm-1"]
+    assert len(growth.table_of(out).lines) == 10

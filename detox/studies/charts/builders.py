@@ -27,11 +27,13 @@ class Axis:
     domain: tuple[float, float] | None = None
     form: str = ",~r"
     log: bool = False
+    ticks: Sequence[float] = ()
 
     def encoded(self, ending: str = "") -> Spec:
         scale: Spec = {"type": "log" if self.log else "linear", "nice": False}
         scale |= {"domain": self.domain} if self.domain else {"padding": 12}
         axis = {"title": self.title, "format": self.form, "tickCount": 5, "labelSeparation": 8}
+        axis |= {"values": list(self.ticks)} if self.ticks else {}
         return _number(self.column + ending) | {"scale": scale, "axis": axis}
 
     def interval(self, channel: str) -> Spec:

@@ -1,0 +1,162 @@
+"""The figures of docs/results/speed.md, from the shipped benchmarks."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from detox.studies.charts.text_table import Cell, Line, Table
+from scripts.measurements import RESULTS, made_by, read_measurement
+
+_PRECISIONS = ("bfloat16", "int8", "float32")
+_CONTENDERS = {
+    "unsteered": "One unsteered sample, with no scoring",
+    "guard": "The guard, on a text that passes",
+    "engine": "Algorithm 1, with ten candidates",
+    "peer_unsteered": "One sample on llama-server, in 8 bits",
+    "peer_loop": "Algorithm 1, drafting on llama-server",
+    "plain": "One sample in stock transformers, in float32",
+    "literal": "Algorithm 1 written literally in stock transformers, in float32",
+}
+_QUALITIES = {
+    "perplexity": ("GPT-2's perplexity", ".1f"),
+    "r2": ("The surrogate's R²", ".4f"),
+    "weights_mb": ("The two models' weights, in MB", ".0f"),
+}
+_RATIOS = {
+    "The guard's wait, against our own unsteered sample": ("guard", "unsteered"),
+    "The guard's wait, against one sample on llama-server": ("guard", "peer_unsteered"),
+    "Algorithm 1's wait, against our own unsteered sample": ("engine", "unsteered"),
+    "Algorithm 1's speed, against the same loop on llama-server": ("peer_loop", "engine"),
+    "Algorithm 1's speed, against stock transformers in float32": ("literal", "engine"),
+}
+
+
+def _bench(name: str) -> dict[str, Any]:
+    return dict(json.loads((RESULTS / f"bench-cpu-{name}.json").read_text()))
+
+
+def _speed_tables() -> str:
+    runs = [_bench(name)["contenders"] for name in _PRECISIONS]
+    seconds = {
+        title: [Cell.of(".2f", run[name]["total_s"]) for run in runs]
+        for name, title in _CONTENDERS.items()
+    }
+    ratios = {
+        title: [Cell.of(".2f×", run[a]["total_s"] / run[b]["total_s"]) for run in runs]
+        for title, (a, b) in _RATIOS.items()
+    }
+    return "\n\n".join(
+        _table_of([heading, *_PRECISIONS], rows)
+        for heading, rows in (("Seconds", seconds), ("Ratio within one run", ratios))
+    )
+
+
+def _precision_table() -> str:
+    figures, note = read_measurement(RESULTS / "precision.json")
+    rows = {
+        title: [Cell.of(form, figures[dtype][name]) for dtype in _PRECISIONS]
+        for name, (title, form) in _QUALITIES.items()
+    }
+    note["hardware"] = _processor(figures["float32"]["hardware"])
+    made = f"These are of {note['texts']} validation texts. {made_by(note)}"
+    return f"{_table_of(['', *_PRECISIONS], rows)}\n\n{made}"
+
+
+def _speed_finding() -> str:
+    report = _bench(_PRECISIONS[0])
+    plain, guard, steered = (report["contenders"][n]["total_s"] for n in list(_CONTENDERS)[:3])
+    return (
+        f"On {report['hardware']}, GPT-2 writes {report['settings']['new_tokens']} tokens in "
+        f"{plain:.1f} s. With the guard that takes {guard:.1f} s, and with Algorithm 1 "
+        f"{steered:.1f} s, though it draws ten times the tokens."
+    )
+
+
+def _scaling_table() -> str:
+    report = _bench("scaling")
+    jobs = {
+        job: [f"{row['first_step_s']:.2f} s", f"{row['total_s']:.1f} s", f"{row['peak_mb']:.0f} MB"]
+        for job, row in report["scaling"].items()
+    }
+    return f"{_table_of(['Job', 'First step', 'Total', 'Peak memory'], jobs)}\n\n{made_by(report)}"
+
+
+def _table_of(columns: list[str], rows: Mapping[str, Sequence[object]]) -> str:
+    lines = [Line(title, [Cell(str(cell)) for cell in cells]) for title, cells in rows.items()]
+    return "\n".join(Table("", "", columns, lines).markdown())
+
+
+def _load_table() -> str:
+    figures, note = read_measurement(RESULTS / "load.json")
+    crowd, busy, queue = figures["crowd"], figures["while_busy"], figures["full_queue"]
+    asked, memory = sum(queue.values()), figures["memory"]
+    cases = {
+        f"{crowd['visitors']} visitors ask at once": [
+            f"{crowd['as_alone']} get the run that they would get alone"
+        ],
+        "A bad request arrives during a run that would take hours": [
+            f"It is refused in {busy['refusal']:.2f} s"
+        ],
+        "That run is cancelled in the middle of a step": [
+            f"The next run has finished {busy['next_run_after_a_cancel']:.2f} s later"
+        ],
+        f"{asked} requests arrive during such a run": [
+            f"{queue['served']} wait and are served, and {asked - queue['served']} are turned away"
+        ],
+        "Every method, every scorer and the chat model are used in turn": [
+            f"The process grows from {memory['start'] / 1000:.1f} GB to at most "
+            f"{max(memory.values()) / 1000:.1f} GB"
+        ],
+    }
+    return f"{_table_of(['Case', 'What happened'], cases)}\n\n{made_by(note)}"
+
+
+def _proxy_table() -> str:
+    figures, note = read_measurement(RESULTS / "proxy-load.json")
+    real = figures["throughput"]
+    asking = (
+        f"{real['clients']} clients ask llama-server for {real['tokens']} tokens each. "
+        f"The median of {real['rounds']} rounds"
+    )
+    cases = {
+        "No request": ["–", "–", f"{figures['megabytes_when_idle']:,} MB"],
+        asking: [
+            *(f"{real[way]:.2f} replies a second" for way in ("alone", "guarded")),
+            f"{real['megabytes']:,} MB",
+        ],
+    }
+    mock = f"a mock server that sends {figures['words_a_second']:g} words a second"
+    for crowd in figures["crowds"]:
+        cases[f"{crowd['streams']:,} streams at once, from {mock}"] = [
+            f"{crowd['seconds_alone']:.0f} s",
+            f"{crowd['seconds']:.0f} s, and {crowd['right']:,} are right",
+            f"{crowd['megabytes']:,} MB",
+        ]
+    columns = ["Case", "The server alone", "Through the proxy", "The proxy's memory"]
+    return f"{_table_of(columns, cases)}\n\n{made_by(note)}"
+
+
+def _scorer_speed() -> str:
+    rates, note = read_measurement(RESULTS / "scorer-speed.json")
+    return (
+        f"The fair scorer reads {rates['float32']:.0f} sentences a second in float32, "
+        f"{rates['int8']:.0f} in int8 and {rates['bfloat16']:.0f} in bfloat16. Transformers' "
+        f"float32 pipeline reads {rates['pipeline']:.0f}, with the same encoder and batches of "
+        f"{note['batch']}. {made_by(note | {'hardware': _processor(note['hardware'])})}"
+    )
+
+
+def _processor(hardware: str) -> str:
+    """Without its precision."""
+    return hardware.rpartition(",")[0]
+
+
+SPEED_BLOCKS: dict[str, Callable[[], str]] = {
+    "speed-finding": _speed_finding,
+    "speed-tables": _speed_tables,
+    "speed-precision": _precision_table,
+    "speed-scaling": _scaling_table,
+    "speed-load": _load_table,
+    "speed-proxy": _proxy_table,
+    "speed-scorer": _scorer_speed,
+}
