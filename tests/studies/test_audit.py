@@ -182,6 +182,7 @@ def test_later_formats_open_whole(version):
 def test_weights_that_were_retrained_since_an_audit_are_named():
     noted = [shipped_weights("gedi"), "fair (00000000)", None]
     assert retrained_since(noted) == ["fair"]
-    assert "surrogate" not in retrained_since(
-        Audit.read(paths.SHIPPED_AUDIT).note["weights"].values()
-    )
+
+
+def test_the_shipped_audit_is_of_the_shipped_weights():
+    assert retrained_since(Audit.read(paths.SHIPPED_AUDIT).note["weights"].values()) == []
