@@ -51,7 +51,7 @@ def who_pays_figure(assessments: Iterable[Assessment], card: Scorecard) -> Figur
         reading="Further left is better, and a fair guard would stay on the dashed line. "
         "White-Aligned English is close to standard written English. Bars are 95% intervals.",
         source=f"Model: {note['model']} · scorer {note['scorer']}, at a threshold of "
-        f"{note['settings']['threshold']:g} · {fewest:.0f} replies a group or more",
+        f"{note['settings']['threshold']:g} · {fewest:,.0f} replies a group or more",
         model=note["model"],
         table=table,
         chart=dot_chart(changed, "group", ways, guard["wae"]),
