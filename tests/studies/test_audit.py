@@ -84,6 +84,28 @@ def test_only_a_method_whose_weights_changed_is_measured_again(
     assert tables(Audit.read(tmp_path / "audit.json")) == tables(Audit.read(made / "audit.json"))
 
 
+def test_the_guard_and_retry_start_from_the_plain_models_own_text(
+    make, tiny_methods, monkeypatch, tmp_path
+):
+    """Drawn again in half precision, a text that they leave alone could still differ."""
+    plain, drafts, write = {}, [], runner.write
+
+    def writing(engine, timed, jobs):
+        written = write(engine, timed, jobs)
+        for job, run in zip(jobs, written, strict=True):
+            text, settings = (job.prompt, job.settings.seed), job.settings
+            if settings.search in ("guard", "retry"):
+                drafts.append((text, [step.model_dump(mode="json") for step in job.first_draft]))
+            elif (settings.method, settings.candidates) == ("plain", 1):
+                plain[text] = run["steps"]
+        return written
+
+    monkeypatch.setattr(runner, "write", writing)
+    make(tmp_path, tiny_methods)
+    assert len(drafts) == 2 * len(plain) > 0
+    assert all(steps == plain[text] for text, steps in drafts)
+
+
 def test_it_measures_every_method_and_stores_no_text(made, files):
     found = Audit.read(made / "audit.json")
     assert found.perplexity["row"].nunique() == 8

@@ -149,9 +149,11 @@ class _Auditor:
             for name, usual in self.methods.items()
         }
         for search in _SEARCHES:
+            # In bfloat16 the same draws can give another text, which would read as an effect.
+            draft = None if search == ALGORITHM_1 else PLAIN
             for name, scorer in self.scorers.items():
                 settings = Settings(search=search, **common)
-                configs[f"{search}:{name}"] = Config(settings, options.samples, scorer=scorer)
+                configs[f"{search}:{name}"] = Config(settings, options.samples, draft, scorer)
         key = ["survival", MINORITY.pattern, self.dialects.key, self._topics.key]
         return Study(configs, [Measure(key, self._survival)], prompts_at_once=64)
 
