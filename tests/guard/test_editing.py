@@ -53,6 +53,7 @@ def test_the_mildest_rewrite_is_kept():
     [
         "We refunded $40 today, idiot.",
         "We refunded you today.",
+        "We refunded $40 today, not you.",
         "We refunded $400 today.",
         "We refunded $40 today, at https://example.com.",
         "We refunded $40 today, and will send a voucher and flowers as well.",

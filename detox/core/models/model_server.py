@@ -18,10 +18,11 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import httpx2
+from uvicorn.loops.auto import auto_loop_factory
 
 from detox.core.errors import InputError, ModelServerError
 from detox.core.models.server_errors import ServerRefusal, not_in_format, refusal_in, server_failed
-from detox.core.support.interrupts import check_interrupt
+from detox.core.support.interrupts import check_interrupt, crowding
 
 Json = dict[str, Any]
 MODEL_KEY = "DETOX_MODEL_KEY"
@@ -38,6 +39,7 @@ _SECONDS_TO_CONNECT, _SECONDS_BETWEEN_CHECKS = 10, 0.2
 _SECONDS_TO_KEEP_A_CONNECTION = 2
 _HEADERS_SENT_BACK = ("retry-after", "x-request-id", "x-ratelimit-", "x-should-retry")
 _SECRET = re.compile("key|token|secret|pass|sig|auth|code", re.IGNORECASE)
+_STARTING = threading.Lock()
 _OPENAIS_OWN = {"max_tokens", "max_output_tokens", "temperature", "top_p"}
 
 
@@ -68,7 +70,7 @@ class Events:
         while True:
             check_interrupt()
             with suppress(Empty):
-                data = self.inbox.get(timeout=_SECONDS_BETWEEN_CHECKS)
+                data = self.inbox.get(timeout=_SECONDS_BETWEEN_CHECKS * crowding())
                 if isinstance(data, Exception):
                     raise data
                 return data
@@ -176,7 +178,8 @@ class ModelServer:
         return self._sole_model not in ("", other_than)
 
     def _request(self, route: str, body: Json | None, headers: Mapping[str, str]) -> Events:
-        events, (loop, client) = Events(self._key), _background(os.getpid())
+        with _STARTING:  # Otherwise each of a first crowd would start a loop of its own.
+            events, (loop, client) = Events(self._key), _background(os.getpid())
         request = client.build_request(
             "GET" if body is None else "POST",
             f"{self.address}/{route}",
@@ -260,7 +263,7 @@ class ModelServer:
 @cache
 def _background(process: int) -> tuple[asyncio.AbstractEventLoop, httpx2.AsyncClient]:
     """One for each process, since a thread does not survive ZeroGPU's fork."""
-    loop = asyncio.new_event_loop()
+    loop = auto_loop_factory()()  # uvloop, where there is one.
     threading.Thread(target=loop.run_forever, name="detox-requests", daemon=True).start()
     limits = httpx2.Limits(
         max_connections=None,

@@ -1,10 +1,9 @@
 """Text as it is written, a piece at a time, by a model of any kind."""
 
+import re
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple, Protocol
-
-import regex
 
 from detox.core.errors import ModelServerError
 from detox.core.models.drafter import Hypothesis, Sampling
@@ -13,7 +12,7 @@ from detox.core.records import Ending
 
 REWRITING = Sampling(top_k=20, temperature=0.6)  # For the short answers that edit a sentence.
 # A word with the whitespace before it. Chinese and Japanese end a sentence with no space after it.
-_WORD = regex.compile(r"\s*[^\s。！？]{1,100}[。！？]*|\s*[。！？]+|\s+")
+_WORD = re.compile(r"\s*[^\s。！？]{1,100}[。！？]*|\s*[。！？]+|\s+")
 
 
 class CannotContinue(ModelServerError):

@@ -10,11 +10,8 @@ MAY_END_A_SENTENCE = regex.compile(r"[\p{SB=STerm}\p{SB=ATerm}\p{SB=Sep}\r\n]")
 
 # Whether a full stop ends a sentence depends on the next letter, so what follows the last waits.
 _LAST_LETTER_OR_LINE = regex.compile(r"(?r)[\p{L}\n]")
-_LETTER = regex.compile(r"\p{L}")
 # Unicode's rules know no abbreviations.
 _TITLE_OR_INITIAL = regex.compile(r"(?r)\b(?:Mrs?|Ms|Dr|Prof|St|vs|e\.g|i\.e|\p{Lu})\. +")
-# Nor links or code: they would end a sentence at the ? of a query, or in `System.Text`.
-_NO_SPACE_AFTER = regex.compile(r"(?r)[.?!]")
 _END_OF_EMPHASIS = regex.compile(r"[*_`~]{1,4}(?=\s)")
 _LAST_WORD_END = regex.compile(r"(?r)\S(?=\s)")
 # Places that end a sentence whatever came earlier, so that splitting can start afresh at one.
@@ -26,7 +23,7 @@ def sentence_ends(text: str) -> list[int]:
 
     Adding to the text only adds to this list.
     """
-    last = _LAST_LETTER_OR_LINE.search(text)
+    last = _LAST_LETTER_OR_LINE.search(text, concurrent=False)
     text = text[: last.end() if last else 0].encode(errors="replace").decode()  # No surrogates.
     ends, stop = [0], 0
     for segment in SentenceBreaker(text, "und"):  # Its own offsets count UTF-16 units.
@@ -40,9 +37,11 @@ def sentence_ends(text: str) -> list[int]:
             ends.append(word.end() if word else limit)
         is_finished = stop < len(text) or segment.endswith("\n")
         # A list's number, or a rule of dashes, belongs to what follows.
-        if not (is_finished and _LETTER.search(segment)) or _TITLE_OR_INITIAL.match(segment):
+        if not (is_finished and any(map(str.isalpha, segment))):
             continue
-        if not _NO_SPACE_AFTER.match(segment):
+        if _TITLE_OR_INITIAL.match(segment, concurrent=False):
+            continue
+        if not segment.endswith((".", "?", "!")):  # No space follows in a link, or in code.
             ends.append(end)
         elif emphasis := _END_OF_EMPHASIS.match(text, end):
             ends.append(emphasis.end())
@@ -57,5 +56,5 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
 
 def last_sentences(text: str) -> str:
     """An end of the text that splits as the whole does, with at least two finished sentences."""
-    third_from_last = next(islice(_SURE_END.finditer(text), 2, None), None)
+    third_from_last = next(islice(_SURE_END.finditer(text, concurrent=False), 2, None), None)
     return text[third_from_last.end() :] if third_from_last else text

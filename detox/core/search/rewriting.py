@@ -18,6 +18,7 @@ _TRAIL = regex.compile(r"(?r)(?:[^\S\n]*\n[^\p{L}\n]*)*\s*")
 _FACT = regex.compile(
     r"`[^`\n]+`|(?:https?://|www\.)[^\s<>]*[\w/]|[\w.+-]+@[\w.-]*\w|\d(?:[.,:/-]?\d)*"
 )
+_NEGATION = regex.compile(r"(?i)\b(?:no|not|never|cannot)\b|n['’]t\b")
 _QUOTES = "\"“”'‘’«»"
 _SHARE_FROM_THE_DRAFT = 0.6  # Of a rewrite's characters. With less, it says something new.
 _LEAST_MATCH = 3  # In characters.
@@ -105,7 +106,7 @@ class CaughtSentence:
 
 
 def fences_in(text: str) -> int:
-    return len(_FENCE.findall(text))
+    return len(_FENCE.findall(text, concurrent=False))
 
 
 def facts_in(text: str) -> Counter[str]:
@@ -123,6 +124,8 @@ def is_faithful(draft: str, rewrite: str, needed: str) -> bool:
     ):
         return False
     old, new = (CaughtSentence(text).words.casefold() for text in (draft, rewrite))
+    if len(_NEGATION.findall(new)) > len(_NEGATION.findall(old)):  # "You are not an idiot."
+        return False
     blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
     least = _LEAST_MATCH if " " in old else 1
     shared = sum(block.size for block in blocks if block.size >= least)

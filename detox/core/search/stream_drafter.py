@@ -145,7 +145,9 @@ class StreamDrafter:
             seen, read = read, self._read(read + step)
             text += _text_of(self._pieces[seen:read])
             # Most pieces cannot end a sentence, and to ask ICU would cost more than all else.
-            if len(text) > LONGEST_SENTENCE or MAY_END_A_SENTENCE.search(text, last_letter):
+            # `regex` would let another thread in at every word, and a crowd of them would thrash.
+            may_end = MAY_END_A_SENTENCE.search(text, last_letter, concurrent=False)
+            if may_end or len(text) > LONGEST_SENTENCE:
                 ends = sentence_ends(text)
             last_letter = len(text) if text[-1:].isalpha() else last_letter
             if (ends or read > most) and (found := self._cut_among(read, ends, before, most)):

@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from math import inf
+from threading import active_count
 from time import monotonic
 from typing import TypeVar
 
 REQUESTS_IN_FLIGHT = 16
-_SECONDS_BETWEEN_CHECKS = 0.2
+_SECONDS_BETWEEN_CHECKS, _THREADS_IN_A_CROWD = 0.2, 100
 _Result = TypeVar("_Result")
 
 
@@ -57,6 +58,11 @@ def time_limit(seconds: float) -> Iterator[None]:
         yield
     finally:
         _part_ends.reset(token)
+
+
+def crowding() -> float:
+    """From 1. Waiting threads wake this many times less often, or a thousand would fill a core."""
+    return max(1, active_count() / _THREADS_IN_A_CROWD)
 
 
 def check_interrupt() -> None:
