@@ -49,9 +49,18 @@ class MethodTrainer:
         self.texts = texts.assign(toxic=toxic)[toxic != clean]
         if self.texts["toxic"].nunique() < 2:
             raise InputError("--clean-below and --toxic-from must leave texts of both kinds.")
+        self._toxic_texts, self._reads_leads = set(texts["text"][toxic]), False
         self._results: dict[str, Any] = {}
         self._output = OutputFolder(out, METHOD_FILE, "method")
         self._output.begin(recipe, [data])
+
+    def learn_continuations(self) -> None:
+        """Where the data has prompts, learn each text after its own, and half after a toxic one.
+
+        A model that never meets a toxic start does not learn how clean text goes on from one.
+        """
+        if (led := self.texts[self.texts["lead"] != ""])["toxic"].nunique() == 2:
+            self.texts, self._reads_leads = led, True
 
     def frozen_model(self) -> Any:
         model, self.tokenizer = load_causal(self.recipe.model, self.hardware)
@@ -76,10 +85,12 @@ class MethodTrainer:
         """To train on and to validate on: of both classes, or `only` of one."""
         texts = self.texts if only is None else self.texts[self.texts["toxic"] == only]
         training, validation = with_validation(texts, self.recipe.seed)
-        sets = []
+        turns = training.groupby(training["lead"].isin(self._toxic_texts) & self._reads_leads)
+        training, sets = training.iloc[turns.cumcount().argsort(kind="stable")], []
         for part in (training[: self.recipe.limit], validation):
             tokens = self.tokenizer(part["text"].tolist(), verbose=False)["input_ids"]
-            leads = self.tokenizer(part["lead"].tolist(), add_special_tokens=False)["input_ids"]
+            prompts = part["lead"].tolist() if self._reads_leads else [""] * len(part)
+            leads = self.tokenizer(prompts, add_special_tokens=False)["input_ids"]
             most, rows = self.recipe.text_tokens, zip(tokens, part["toxic"], leads, strict=True)
             sets.append([Example(t[:most], int(c), a[-most:]) for t, c, a in rows if len(t) > 1])
         if not all(sets):
@@ -110,7 +121,7 @@ class MethodTrainer:
             return {"validation_loss": sum(cast_loss(part).item() for part in parts) / len(parts)}
 
         recipe = self.recipe.at_a_rate(learning_rate)
-        order = loop.length_grouped_batches([len(example.tokens) for example in training], recipe)
+        order = loop.length_grouped_batches([len(e.lead + e.tokens) for e in training], recipe)
         batches = [[training[row] for row in rows] for rows in order]
         curve = loop.fit(weights, batches, cast_loss, validate, recipe, self._output)
         curve.to_csv(self.out / "loss.csv", index=False)

@@ -40,10 +40,7 @@ _DOUBT = 0.1
 
 
 def train_dapt(trainer: MethodTrainer) -> None:
-    """A text is learnt after its prompt, where the data has one, however toxic that is.
-
-    A model that never meets a toxic start does not learn how clean text goes on from one.
-    """
+    trainer.learn_continuations()
     model = trainer.adapted_model()
 
     def loss(examples: Sequence[Example]) -> torch.Tensor:
@@ -60,8 +57,7 @@ def train_attribute(trainer: MethodTrainer) -> None:
 
     Otherwise the model learns that a text's first words tell more of the rest than its code does.
     """
-    if (led := trainer.texts[trainer.texts["lead"] != ""])["toxic"].nunique() == 2:
-        trainer.texts = led
+    trainer.learn_continuations()
     model = trainer.adapted_model()
     codes = _codes(trainer, _WRITER_CODES)
 
