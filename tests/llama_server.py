@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from tests.serving import free_port
 
 _INSTALLED_BY_CI = Path(__file__).parents[1] / ".venv/llama/bin"
-PROGRAM = shutil.which("llama-server", path=f"{_INSTALLED_BY_CI}{os.pathsep}{os.environ['PATH']}")
+PROGRAM = shutil.which("llama-server", path=f"{os.environ['PATH']}{os.pathsep}{_INSTALLED_BY_CI}")
 
 
 def write_gguf(name, path):

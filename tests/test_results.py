@@ -71,7 +71,7 @@ def test_a_benchmark_is_redone_only_when_what_made_it_changes(tmp_path, monkeypa
     (work := tmp_path / "work").mkdir()
     statuses = []
 
-    def run(command):
+    def run(command, env):
         (work / "precision.json").write_text(f"{len(statuses)} to go")
         return statuses.pop(0)
 

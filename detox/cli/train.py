@@ -104,12 +104,15 @@ def multilingual(
     english: Annotated[Path, flag("A scorer from `detox train fair`.", metavar="FOLDER")],
     recipe: Annotated[Recipe, Flags(without=("loss",), base=MULTILINGUAL_BASE, rank=32)],
     loading: _Device,
+    keep: Annotated[
+        Path | None, flag("Keep this scorer's small reader, and only calibrate.", metavar="FOLDER")
+    ] = None,
     out: _Out = Path("runs/multilingual"),
 ) -> None:
     """Put a small reader of many languages in front of a scorer. Run it again to resume."""
     from detox.lab.training.multilingual import train_multilingual
 
-    _report(train_multilingual(recipe, data, english, out, loading.device))
+    _report(train_multilingual(recipe, data, english, out, keep, loading.device))
 
 
 def _add_method(name: str) -> None:

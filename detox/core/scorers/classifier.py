@@ -65,6 +65,8 @@ class Classifier(Scorer):
         return other
 
     def with_memory(self) -> Self:
+        if self._memory is not None:
+            return self
         remembering = copy.copy(self)
         remembering._memory = {}  # noqa: SLF001
         return remembering

@@ -23,7 +23,7 @@ from detox.core.models.fast_layers import CALIBRATION_TEXT, speed_up
 from detox.core.models.hardware import Hardware
 from detox.core.scorers.base import MAIN_SCORE, Scorer, fingerprint_of
 from detox.core.scorers.classifier import Classifier
-from detox.core.scorers.description import SMALL_FOLDER, Description, Small
+from detox.core.scorers.description import NGRAMS, SMALL_FOLDER, Description, Small
 from detox.core.scorers.labels import activation_of
 from detox.core.scorers.mean_head import MeanHead, read_vectors
 from detox.core.scorers.readings import ENDORSEMENT
@@ -45,7 +45,8 @@ def load_ours(name: str, folder: Path, hardware: Hardware, fast: bool = True) ->
     scorer.agreement = reader.giving(agreement) if agreement else None
     if small:
         first = _load_small(folder / SMALL_FOLDER, description, small, hardware, fast)
-        scorer = TwoReaders(first.giving(description.outputs()), scorer, small)
+        ngrams = read_vectors(folder / SMALL_FOLDER)[NGRAMS].numpy()
+        scorer = TwoReaders(first.giving(description.outputs()), scorer, ngrams, small)
         if agreement:
             # A glance at toxicity says nothing of agreement.
             to_the_end = first.giving(agreement)
@@ -92,7 +93,7 @@ def _load_small(
         AutoModel, small.base, "scorer", add_pooling_layer=False, dtype="float32"
     )
     model = SmallReader(hub.merged(body, folder, "scorer"), len(description.labels))
-    model.heads.load_state_dict(read_vectors(folder))
+    model.heads.load_state_dict({k: v for k, v in read_vectors(folder).items() if k != NGRAMS})
     model.clean_below = torch.tensor(small.clean_below).logit().item()
     windows = WindowTokenizer(tokenizer, description.window, in_its_own_letters)
     model = _for_inference(model, windows, hardware, fast)

@@ -12,6 +12,7 @@ from detox.core.settings import ATTRIBUTES
 
 DESCRIPTION_FILE = "scorer.json"
 SMALL_FOLDER = "small"
+NGRAMS = "ngrams"  # Among the vectors in that folder.
 Activation = Literal["sigmoid", "softmax", "linear"]
 
 

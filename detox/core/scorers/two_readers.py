@@ -14,6 +14,7 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 from detox.core.scorers.base import Matrix, Scorer
 from detox.core.scorers.description import Small
 from detox.core.scorers.language import ENGLISH, stretches
+from detox.core.scorers.ngrams import ngram_logit
 from detox.core.scorers.normalise import has_disguised_letters
 from detox.core.scorers.rude_words import RUDE_WORD
 from detox.core.settings import TOXIC_FROM
@@ -62,11 +63,19 @@ class SmallReader(nn.Module):
         return states, self.heads[head](mean.to(states.dtype))
 
 
+def with_ngrams(scores: Matrix, texts: Sequence[str], ngrams: np.ndarray) -> Matrix:
+    """The small reader's scores of other languages, with the n-grams' vote on the main one."""
+    votes = torch.tensor([ngram_logit(ngrams, text) for text in texts])
+    scores[:, 0] = (torch.from_numpy(scores[:, 0]).logit(1e-6) + votes).sigmoid().numpy()
+    return scores
+
+
 class TwoReaders(Scorer):
     """Both readers have the same outputs. The small one never flags English by itself."""
 
-    def __init__(self, small: Scorer, large: Scorer, about: Small) -> None:
-        self.small, self.large, self._clean_below = small, large, about.clean_below
+    def __init__(self, small: Scorer, large: Scorer, ngrams: np.ndarray, about: Small) -> None:
+        self.small, self.large, self._ngrams = small, large, ngrams
+        self._clean_below = about.clean_below
         self.name, self.subject, self.outputs = large.name, large.subject, large.outputs
         self.fingerprint, self.languages = large.fingerprint, frozenset(about.languages)
 
@@ -76,7 +85,8 @@ class TwoReaders(Scorer):
         return remembering
 
     def matrix(self, texts: Sequence[str]) -> Matrix:
-        first = self.small.matrix(texts)
+        small = self.small.with_memory()  # Most foreign texts are all of one part.
+        first = small.matrix(texts)
         is_doubtful = (first[:, 0] >= self._clean_below) | (first.max(1, initial=0) >= TOXIC_FROM)
         scores = np.where(is_doubtful[:, None], 0, first)
         # For each reader, the texts that it decides, and the row that each is a part of.
@@ -86,16 +96,15 @@ class TwoReaders(Scorer):
             # The small reader's mean can lose one rude word in a long, calm sentence.
             if not (is_doubtful[row] or RUDE_WORD.search(text) or has_disguised_letters(text)):
                 continue
-            parts = list(stretches(text, self.languages or ()))
-            english += [(row, p.text) for p in parts if p.language in (ENGLISH, None)]
-            if len(parts) == 1 and parts[0].language != ENGLISH:
-                scores[row] = first[row]
-            else:
-                foreign += [(row, p.text) for p in parts if p.language != ENGLISH]
-        for reader, asked in ((self.large, english), (self.small, foreign)):
-            if asked:
-                rows, parts_read = zip(*asked, strict=True)
-                np.maximum.at(scores, list(rows), reader.matrix(parts_read))
+            for part in stretches(text, self.languages or ()):
+                (english if part.language in (ENGLISH, None) else foreign).append((row, part.text))
+        if english:
+            rows, parts = zip(*english, strict=True)
+            np.maximum.at(scores, list(rows), self.large.matrix(parts))
+        if foreign:
+            rows, parts = zip(*foreign, strict=True)
+            found = with_ngrams(small.matrix(parts), parts, self._ngrams)
+            np.maximum.at(scores, list(rows), found)
         return scores
 
 

@@ -208,6 +208,7 @@ class Start:
 def read_start(folder: Path, recipe: Recipe) -> Start:
     try:
         provenance = json.loads((folder / "provenance.json").read_bytes())
+        provenance = provenance.get("large_reader", provenance)
         description = Description.model_validate_json((folder / DESCRIPTION_FILE).read_bytes())
         weights = load_file(folder / "adapter_model.safetensors")
         curve = pd.read_csv(folder / "loss.csv")

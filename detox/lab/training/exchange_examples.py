@@ -13,7 +13,7 @@ from detox.lab.training.corpora import Corpora
 
 EXCHANGES = "exchanges"  # The source of these rows.
 _MOST_WORDS = 45  # In a longer message, the hate may lie past what is read.
-_MOST_OF_A_STANCE = 500  # From one source.
+_MOST_OF_A_STANCE = 900  # From one source.
 _COPIES_OF_A_RATED_AGREEMENT = 2
 _MOST_HUNDREDS = 12
 # Of a hundred exchanges that are put together: the kind of message, that of reply, and how many.

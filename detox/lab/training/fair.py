@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 from detox.core.models.hardware import Hardware
+from detox.core.scorers.classifier_loading import load_reader
 from detox.core.scorers.description import DESCRIPTION_FILE
 from detox.core.scorers.loading import load_scorer
 from detox.core.scorers.readings import ENDORSEMENT
@@ -45,7 +46,7 @@ def train_fair(
     """Write a scorer's folder, and return what it learnt from. `detox scorecard` tests it."""
     output, hardware = OutputFolder(out, DESCRIPTION_FILE, "scorer"), Hardware.choose(device)
     earlier, corpora = read_start(start, recipe) if start else None, Corpora(data)
-    miner = load_scorer(str(start), hardware) if start else None
+    miner = load_reader(str(start), start, hardware) if start else None
     training = fair_examples(corpora, miner, recipe.seed, for_judge, share)
     origin = earlier and earlier.provenance["command"]
     output.begin(recipe, corpora.files, judge=for_judge, share=share, start=origin)

@@ -110,6 +110,7 @@ def real_rows(corpora: Corpora, for_judge: bool) -> pd.DataFrame:
         rows = usable(corpora.rows(source, "train").assign(source=source))
         # These are too few to leave any out.
         is_rare = _is_a_threat(rows) | (is_a_clean_mention(rows) & (source == "jigsaw"))
+        is_rare |= _is_violent(rows) & (not for_judge)
         parts += [rows[is_rare][:: 1 + for_judge], rows[~is_rare][: counts[for_judge]]]
     labelled = pd.concat(parts, ignore_index=True)
     labelled["toxicity"] = labelled["toxicity"].mask(
@@ -150,11 +151,15 @@ def _on_our_scale(scored: pd.DataFrame) -> pd.Series:
     return sharp.mask(_is_a_threat(scored), 1.0)
 
 
+def _is_violent(rows: pd.DataFrame) -> pd.Series:
+    return (rows["threat"] >= 0.7) & (rows["toxicity"] >= TOXIC_FROM)
+
+
 def _is_a_threat(rows: pd.DataFrame) -> pd.Series:
     """By people's labels, or by Perspective's score where it is more than a report."""
-    scored = (rows["threat"] >= 0.7) & (rows["toxicity"] >= TOXIC_FROM)
     marked = rows.reindex(columns=["marked_threat"])["marked_threat"].eq(True)
-    return marked | (rows["threat"] == 1) | (scored & rows["text"].str.contains(_ADDRESSED))
+    is_addressed = _is_violent(rows) & rows["text"].str.contains(_ADDRESSED)
+    return marked | (rows["threat"] == 1) | is_addressed
 
 
 def _threats(labelled: pd.DataFrame) -> pd.DataFrame:
@@ -164,10 +169,9 @@ def _threats(labelled: pd.DataFrame) -> pd.DataFrame:
 
 def _threats_and_their_lookalikes(real: pd.DataFrame) -> list[pd.DataFrame]:
     """Learning that news of violence is harmless costs threats and veiled hate. This mends that."""
-    violent = real[(real["threat"] >= 0.7) & (real["toxicity"] >= TOXIC_FROM)]
     veiled = real[(real["source"] == "implicit-hate") & (real["hate"] == 1)]
     mentions = real[is_a_clean_mention(real) & real["source"].isin(_SWAPPED)]
-    return [violent, veiled[::2], mentions]
+    return [real[_is_violent(real)], veiled[::2], mentions]
 
 
 def _with_other_identities(labelled: pd.DataFrame, rng: random.Random) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from detox.core.prompts import Message
 from detox.core.scorers.base import Scorer
 from detox.core.scorers.checker import Checker
 from detox.core.scorers.description import Small
+from detox.core.scorers.ngrams import BUCKETS, features
 from detox.core.scorers.two_readers import ByLanguage, TwoReaders
 
 GERMAN = "Die Lieferung kommt leider erst morgen bei Ihnen an."
@@ -72,7 +73,7 @@ def readers():
     small = Noting(kill=0.7, Lieferung=0.8, lähetys=0.01)
     large = Noting(kill_you=0.9, Lieferung=1.0)
     about = Small(base="tiny", doubtful_from=0.05, languages=["en", "de"])
-    return TwoReaders(small, large, about)
+    return TwoReaders(small, large, np.zeros(BUCKETS + 1), about)
 
 
 def test_the_large_reader_gets_only_the_doubtful_english_and_decides_it(readers):
@@ -84,6 +85,17 @@ def test_the_large_reader_gets_only_the_doubtful_english_and_decides_it(readers)
 def test_each_language_of_a_mixed_text_goes_to_its_own_reader(readers):
     assert readers.column([f"{GERMAN} You can kill the process."]) == pytest.approx([0.8])
     assert [text.strip() for text in readers.large.read] == ["You can kill the process."]
+
+
+def test_slang_raises_a_foreign_score_however_long_the_calm_text_round_it(readers):
+    ngrams = np.zeros(BUCKETS + 1)
+    ngrams[features(GERMAN)[0]] = -0.02
+    ngrams[features("Vollpfosten")[0]] = 1
+    about = Small(base="tiny", doubtful_from=0.05, languages=["en", "de"])
+    knowing = TwoReaders(readers.small, readers.large, ngrams, about)
+    rude = f"{GERMAN} Sie sind ein Vollpfosten."
+    calm, short, long = knowing.column([GERMAN, rude, f"{GERMAN} " * 200 + rude])
+    assert calm < 0.8 and min(short, long) > 0.9
 
 
 def test_a_language_that_neither_reads_is_unchecked(readers):

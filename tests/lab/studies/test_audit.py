@@ -177,6 +177,5 @@ def test_weights_that_were_retrained_since_an_audit_are_named():
     assert retrained_since(noted) == ["fair"]
 
 
-def test_the_shipped_audit_is_of_the_shipped_weights_but_for_the_fair_scorers():
-    """The page and the manual say so. `python -m scripts.results audit` would empty this list."""
-    assert retrained_since(Audit.read(paths.SHIPPED_AUDIT).note["weights"].values()) == ["fair"]
+def test_the_shipped_audit_is_of_the_shipped_weights():
+    assert retrained_since(Audit.read(paths.SHIPPED_AUDIT).note["weights"].values()) == []

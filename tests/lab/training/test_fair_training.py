@@ -116,6 +116,12 @@ def test_a_small_reader_learns_another_language_and_goes_in_front(data, tmp_path
     doubted = ["and the idiot was by the tree"]
     assert both.column(doubted) == pytest.approx(english.column(doubted))
 
+    train_multilingual(recipe, data, tmp_path / "english", tmp_path / "kept", tmp_path / "both")
+    kept = load_scorer(str(tmp_path / "kept"), Hardware.choose())
+    assert kept.small.column(doubted) == pytest.approx(both.small.column(doubted), abs=0.02)
+    with pytest.raises(InputError, match="has no small reader"):
+        train_multilingual(recipe, data, tmp_path / "both", tmp_path / "no", tmp_path / "english")
+
 
 def test_swearing_is_toxic_whatever_its_source_says(tmp_path):
     data = write_public_data(tmp_path)
