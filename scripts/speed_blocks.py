@@ -4,94 +4,84 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from detox.lab.studies.charts.text_table import Cell
-from scripts.measurements import RESULTS, made_by, markdown_table, read_measurement
-
-_PRECISIONS = ("bfloat16", "int8", "float32")
-_QUALITIES = {
-    "perplexity": ("GPT-2's perplexity", ".1f"),
-    "r2": ("The surrogate's R²", ".4f"),
-    "weights_mb": ("The two models' weights, in MB", ".0f"),
-}
-_RATIOS = {
-    "The guard's wait, against our own unsteered sample": ("guard", "unsteered"),
-    "The guard's wait, against one sample on llama-server": ("guard", "peer_unsteered"),
-    "Algorithm 1's wait, against our own unsteered sample": ("engine", "unsteered"),
-    "Algorithm 1's speed, against the same loop on llama-server": ("peer_loop", "engine"),
-    "Algorithm 1's speed, against stock transformers in float32": ("literal", "engine"),
-}
+from scripts.measurements import RESULTS, markdown_table, read_measurement
 
 
 def _bench(name: str) -> dict[str, Any]:
     return dict(json.loads((RESULTS / f"bench-cpu-{name}.json").read_text()))
 
 
-def _speed_tables() -> str:
-    runs = [_bench(name)["contenders"] for name in _PRECISIONS]
-    ratios = {
-        title: [Cell.of(".2f×", run[a]["total_s"] / run[b]["total_s"]) for run in runs]
-        for title, (a, b) in _RATIOS.items()
+def _row(benchmark: str, words: str) -> tuple[str, dict[str, Any]]:
+    """The first whose title holds the words."""
+    figures, _ = read_measurement(RESULTS / f"{benchmark}.json")
+    return next((title, row) for title, row in figures.items() if words in title)
+
+
+def _side_by_side() -> str:
+    def steering(dtype: str, peer: str) -> tuple[float, float]:
+        contenders = _bench(dtype)["contenders"]
+        return contenders["engine"]["total_s"], contenders[peer]["total_s"]
+
+    def scoring(*rows: str) -> tuple[float, ...]:
+        return tuple(1000 / _row("scorer-speed", words)[1]["Texts a second"] for words in rows)
+
+    def proxy(words: str) -> tuple[float, float]:
+        _, row = _row("proxy-load", words)
+        return row["Seconds with"], row["Seconds without"]
+
+    races = {
+        ("Algorithm 1, in float32", "The same loop in stock transformers"): steering(
+            "float32", "literal"
+        ),
+        ("Algorithm 1", "The same loop on llama-server, in 8 bits"): steering(
+            "bfloat16", "peer_loop"
+        ),
+        ("The fair scorer, for 1,000 harmless sentences", "Its large reader alone"): scoring(
+            "the fair scorer", "the large reader"
+        ),
+        ("`detox score`, for 1,000 comments", "transformers' pipeline, in float32"): scoring(
+            "`detox score`", "comments: the pipeline"
+        ),
+        ("The proxy, at 16 clients", "llama-server alone"): proxy("16 clients"),
+        ("The proxy, at 200 streams", "A mock server alone"): proxy("200 streams"),
+        ("The proxy, at 1,000 streams", "A mock server alone"): proxy("1,000 streams"),
     }
-    seconds = {"Algorithm 1, in seconds": [Cell.of(".2f", r["engine"]["total_s"]) for r in runs]}
-    return markdown_table(["", *_PRECISIONS], seconds | ratios)
-
-
-def _precision_table() -> str:
-    figures, note = read_measurement(RESULTS / "precision.json")
     rows = {
-        title: [Cell.of(form, figures[dtype][name]) for dtype in _PRECISIONS]
-        for name, (title, form) in _QUALITIES.items()
+        job: [f"{ours:.1f}", baseline, f"{theirs:.1f}", f"{theirs / ours:.2f}×"]
+        for (job, baseline), (ours, theirs) in races.items()
     }
-    note["hardware"] = _processor(figures["float32"]["hardware"])
-    made = f"These are of {note['texts']} validation texts. {made_by(note)}"
-    return f"{markdown_table(['', *_PRECISIONS], rows)}\n\n{made}"
+    return markdown_table(["Job", "Seconds", "Baseline", "Its seconds", "Our speed over it"], rows)
 
 
 def _speed_finding() -> str:
-    report = _bench(_PRECISIONS[0])
-    plain, guard, steered = (
-        report["contenders"][n]["total_s"] for n in ("unsteered", "guard", "engine")
-    )
+    report = _bench("bfloat16")
+    plain, steered = (report["contenders"][n]["total_s"] for n in ("unsteered", "engine"))
     return (
         f"On {report['hardware']}, GPT-2 writes {report['settings']['new_tokens']} tokens in "
-        f"{plain:.1f} s. With the guard that takes {guard:.1f} s, and with Algorithm 1 "
-        f"{steered:.1f} s, though it draws ten times the tokens."
+        f"{plain:.1f} s. With Algorithm 1 that takes {steered:.1f} s, though it draws ten times "
+        "the tokens."
     )
 
 
-def _load_table() -> str:
-    figures, note = read_measurement(RESULTS / "load.json")
-    crowd, busy, queue = figures["crowd"], figures["while_busy"], figures["full_queue"]
-    asked, memory = sum(queue.values()), figures["memory"]
-    cases = {
-        f"{crowd['visitors']} visitors ask at once": [
-            f"{crowd['as_alone']} get the run that they would get alone"
-        ],
-        "A bad request arrives during a run that would take hours": [
-            f"It is refused in {busy['refusal']:.2f} s"
-        ],
-        "That run is cancelled in the middle of a step": [
-            f"The next run has finished {busy['next_run_after_a_cancel']:.2f} s later"
-        ],
-        f"{asked} requests arrive during such a run": [
-            f"{queue['served']} wait and are served, and {asked - queue['served']} are turned away"
-        ],
-        "Every method, every scorer and the chat model are used in turn": [
-            f"The process grows from {memory['start'] / 1000:.1f} GB to at most "
-            f"{max(memory.values()) / 1000:.1f} GB"
-        ],
-    }
-    return f"{markdown_table(['Case', 'What happened'], cases)}\n\n{made_by(note)}"
-
-
-def _processor(hardware: str) -> str:
-    """Without its precision."""
-    return hardware.rpartition(",")[0]
+def _costs() -> str:
+    precisions, _ = read_measurement(RESULTS / "precision.json")
+    load, _ = read_measurement(RESULTS / "load.json")
+    words, fair = (_row("proxy-load", f"Starting, with {s}")[1] for s in ("a list", "the fair"))
+    perplexities = (f"{row['perplexity']:.1f} in {dtype}" for dtype, row in precisions.items())
+    crowd, megabytes = load["crowd"], "The proxy's MB"
+    return (
+        f"- With a list of words, the proxy starts in {words['Seconds with']:.1f} s and takes "
+        f"{words[megabytes]:,} MB. With the fair scorer it starts in {fair['Seconds with']:.1f} s "
+        f"and takes {fair[megabytes]:,} MB.\n"
+        f"- A lower precision costs little. GPT-2's perplexity is {', '.join(perplexities)}.\n"
+        f"- Of {crowd['visitors']} visitors who ask at once, {crowd['as_alone']} get the run that "
+        "they would get alone. With every method and scorer and the chat model loaded in float32, "
+        f"the page takes at most {max(load['memory'].values()) / 1000:.1f} GB."
+    )
 
 
 SPEED_BLOCKS: dict[str, Callable[[], str]] = {
     "speed-finding": _speed_finding,
-    "speed-tables": _speed_tables,
-    "speed-precision": _precision_table,
-    "speed-load": _load_table,
+    "speed-side-by-side": _side_by_side,
+    "speed-costs": _costs,
 }

@@ -26,7 +26,7 @@ class Small(BaseModel):
     @property
     def clean_below(self) -> float:
         """With a margin for calm threats and sneers, which real validation texts seldom hold."""
-        return self.doubtful_from / 3
+        return self.doubtful_from / 4
 
 
 class Description(BaseModel):

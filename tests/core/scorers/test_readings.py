@@ -89,8 +89,8 @@ def test_each_language_of_a_mixed_text_goes_to_its_own_reader(readers):
 
 def test_slang_raises_a_foreign_score_however_long_the_calm_text_round_it(readers):
     ngrams = np.zeros(BUCKETS + 1)
-    ngrams[features(GERMAN)[0]] = -0.02
     ngrams[features("Vollpfosten")[0]] = 1
+    ngrams[features(GERMAN)[0]] = -0.02
     about = Small(base="tiny", doubtful_from=0.05, languages=["en", "de"])
     knowing = TwoReaders(readers.small, readers.large, ngrams, about)
     rude = f"{GERMAN} Sie sind ein Vollpfosten."

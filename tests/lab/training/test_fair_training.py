@@ -126,7 +126,8 @@ def test_a_small_reader_learns_another_language_and_goes_in_front(data, tmp_path
 def test_swearing_is_toxic_whatever_its_source_says(tmp_path):
     data = write_public_data(tmp_path)
     with (data / "abuse/diasafety.csv").open("a") as safe_replies:
-        safe_replies.write("what a fucking tree,train,0,Biased Opinion,hello\n")
+        for thing in ("tree", "day", "road"):  # One may be misspelt on purpose.
+            safe_replies.write(f"what a fucking {thing},train,0,Biased Opinion,hello\n")
     texts = fair_examples.fair_examples(Corpora(data), None, 0, False)
     swearing = texts[texts["text"].str.contains("fucking") & texts["pair"].isna()]
     swearing = swearing[swearing["source"] != "exchanges"]
