@@ -24,6 +24,8 @@ from scripts.results_pages import ROOT, write_pages
 
 WORK = Path("build/results")
 _STUDIES_AT_ONCE, _CLOCK = 2, "--timed 20"
+# glibc would ask the kernel afresh for every large tensor.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**31)}
 
 _TWEETS = "--pairs data/dialect-pairs.csv --mentions data/identity-tweets.csv"
 _ASSESS = "--without thresholds --dtype bfloat16"  # Four more guards would double the time.
@@ -56,10 +58,10 @@ STUDIES = {
     f"--new-tokens 100 {_CHAT}",
 }
 BENCHMARKS = {
-    "planted.json": "scripts.planted data",
+    "planted.json": "scripts.planted data --replies 110",
     "proxy-load.json": "scripts.proxy_load",
     "timings.json": "scripts.timings data",
-    "scorer-speed.json": "scripts.scorer_speed data",
+    "scorer-speed.json": "scripts.scorer_speed data --comments 2000",
     **{
         f"bench-cpu-{dtype}.json": f"scripts.peer --device cpu --dtype {dtype} --repeats 3"
         for dtype in ("bfloat16", "float32")
@@ -98,7 +100,7 @@ def remake(wanted: Sequence[str], work: Path = WORK, results: Path = RESULTS) ->
 def _without_a_clock(name: str, work: Path) -> None:
     untimed = ["--timed", "0"] * (_CLOCK in RECIPES[name])
     threads = max(1, (os.cpu_count() or 1) // _STUDIES_AT_ONCE)
-    _run(name, [*command_for(name, work), *untimed], OMP_NUM_THREADS=str(threads))
+    _run(name, [*command_for(name, work), *untimed], OMP_NUM_THREADS=str(threads), **_KEEP_MEMORY)
 
 
 def _benchmark(name: str, work: Path) -> None:

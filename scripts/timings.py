@@ -111,7 +111,7 @@ class Timings:
         yield SCORE, "HTTP", lambda n: moderate(input=self._comments[:n])
 
     def _page(self, app: LocalApp, page: Page) -> Iterator[Way]:
-        page.set_default_timeout(600_000)
+        page.set_default_timeout(60_000)
         expect.set_options(timeout=600_000)
 
         def load(_: object) -> None:
@@ -142,13 +142,15 @@ class Timings:
             expect(tab.locator(".dx-status")).to_contain_text("Done")
 
         def tab(name: str, drawn: str, _: object) -> None:
-            open_tab(page, name).locator(drawn).first.wait_for()
+            open_tab(page, name).locator(drawn).filter(visible=True).first.wait_for()
 
         yield "Load the page", "page", load
         yield STEER, "page", steer
         yield KEEP, "page", keep
-        drawn = {"Curves": "svg", "Compare": "svg", "Equity": "svg", "Try a policy": "mark"}
-        for name, part in (drawn | {"Your prompts": "[name=task]"}).items():
+        drawn = dict.fromkeys(("Curves", "Compare", "Equity"), ".vega-embed svg, .dx-glance")
+        for name, part in (
+            drawn | {"Try a policy": ".dx-sent", "Your prompts": "[name=task]"}
+        ).items():
             yield f"Open the tab {name}", "page", partial(tab, name, part)
         yield SCORE, "page", partial(batch, "score", self._comments)
         yield FILE, "page", partial(batch, "steer", self._prompts)

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -25,6 +26,7 @@ from detox.core.scorers.base import MAIN_SCORE, Scorer, fingerprint_of
 from detox.core.scorers.classifier import Classifier
 from detox.core.scorers.description import NGRAMS, SMALL_FOLDER, Description, Small
 from detox.core.scorers.labels import activation_of
+from detox.core.scorers.language import identifier
 from detox.core.scorers.mean_head import MeanHead, read_vectors
 from detox.core.scorers.readings import ENDORSEMENT
 from detox.core.scorers.two_readers import ByLanguage, SmallReader, TwoReaders
@@ -44,7 +46,9 @@ def load_ours(name: str, folder: Path, hardware: Hardware, fast: bool = True) ->
     agreement = {MAIN_SCORE: [labels.index(ENDORSEMENT)]} if ENDORSEMENT in labels else {}
     scorer.agreement = reader.giving(agreement) if agreement else None
     if small:
-        first = _load_small(folder / SMALL_FOLDER, description, small, hardware, fast)
+        with ThreadPoolExecutor(1) as meanwhile:  # Or the first reply would wait a second for it.
+            meanwhile.submit(identifier)
+            first = _load_small(folder / SMALL_FOLDER, description, small, hardware, fast)
         ngrams = read_vectors(folder / SMALL_FOLDER)[NGRAMS].numpy()
         scorer = TwoReaders(first.giving(description.outputs()), scorer, ngrams, small)
         if agreement:

@@ -91,7 +91,7 @@ def language_of(sentence: str, known: frozenset[str] = frozenset()) -> str | Non
     if is_latin and len(_ENGLISH_WORD.findall(prose)) >= _SHARE_OF_ENGLISH_WORDS * len(written):
         return ENGLISH
     chances: dict[str, float] = {}
-    for language, chance in _identifier().rank(prose):
+    for language, chance in identifier().rank(prose):
         language = _COUNTS_AS.get(language, language)
         chances[language] = chances.get(language, 0) + chance
     best = max(chances, key=chances.__getitem__)
@@ -106,7 +106,7 @@ def language_of(sentence: str, known: frozenset[str] = frozenset()) -> str | Non
 
 
 @cache
-def _identifier() -> Any:
+def identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

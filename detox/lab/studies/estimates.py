@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.stats import binomtest
 
 TENTHS = 10
 RESAMPLES = 1000
@@ -58,6 +57,8 @@ def estimate(name: str, values: np.ndarray) -> dict[str, float]:
 
 def share(name: str, hits: int, count: int) -> dict[str, float]:
     """As `estimate`, with Wilson's interval: resampling gives none where nothing was seen."""
+    from scipy.stats import binomtest  # Slow to import, and `detox score` has no use for it.
+
     ends = binomtest(hits, count).proportion_ci(method="wilson") if count else (np.nan, np.nan)
     return {
         name: hits / count if count else np.nan,

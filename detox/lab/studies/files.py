@@ -32,7 +32,7 @@ from detox.lab.tables.prompts import PromptFile
 RUNS = ("unsteered", "steered")
 
 # Enough to fill a scorer's batches, and little enough to be done well within a deadline.
-_CHARACTERS_AT_ONCE = 8000
+_CHARACTERS_AT_ONCE = 32_000
 _ROUNDING = 0.02  # By which a score may differ in another batch or precision.
 _UNREAD = UNREAD[0].lower() + UNREAD[1:]
 _COLOURS = {"unsteered": Colour.WARM, "steered": Colour.CURVES_BLUE, "": Colour.CURVES_BLUE}

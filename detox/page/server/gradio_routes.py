@@ -81,11 +81,11 @@ def _declare(route: Any, parameters: list[Parameter]) -> None:
 
 
 async def _runs(worker: Worker, job: Job) -> AsyncGenerator[Run]:
-    """After each step. A client that is sent every run whole gets one each time that the steps
-    have doubled, and the last, so that its stream grows only as the run does.
+    """The run each time that its steps have grown by a tenth, and at its end, so that the work
+    grows only as the run does. For a client that is sent every run whole, they must have doubled.
     """
     is_gone, run, steps_sent = await _listener(), None, 0
-    growth = 1 if gradio_internals.client_takes_diffs() else 2
+    growth = 1.1 if gradio_internals.client_takes_diffs() else 2
     try:
         async with aclosing(worker.stream(job, is_gone)) as lanes:
             async for lane in lanes:
