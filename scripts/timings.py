@@ -148,9 +148,8 @@ class Timings:
         yield STEER, "page", steer
         yield KEEP, "page", keep
         drawn = dict.fromkeys(("Curves", "Compare", "Equity"), ".vega-embed svg, .dx-glance")
-        for name, part in (
-            drawn | {"Try a policy": ".dx-sent", "Your prompts": "[name=task]"}
-        ).items():
+        drawn |= {"Try a policy": ".dx-sent", "Your prompts": "[name=task]"}
+        for name, part in drawn.items():
             yield f"Open the tab {name}", "page", partial(tab, name, part)
         yield SCORE, "page", partial(batch, "score", self._comments)
         yield FILE, "page", partial(batch, "steer", self._prompts)
