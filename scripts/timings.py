@@ -44,9 +44,9 @@ RULES = {
     "a local description": {"description": "This text gives medical advice.", "threshold": 0.9999},
 }
 STEER, KEEP = "Steer 20 and 800 tokens", "Save and open those runs"
-SCORE, FILE = "Score 10 and 1,000 comments", "Steer a file of 1 and 20 prompts"
+SCORE, FILE = "Score 10 and 500 comments", "Steer a file of 1 and 20 prompts"
 STREAM = "Stream 500 and 20,000 characters, under "
-SIZES = {STEER: (20, 800), KEEP: (20, 800), SCORE: (10, 1000), FILE: (1, 20)}
+SIZES = {STEER: (20, 800), KEEP: (20, 800), SCORE: (10, 500), FILE: (1, 20)}
 SIZES |= {STREAM + rule: (500, 20_000) for rule in RULES}
 
 

@@ -75,6 +75,8 @@ def test_a_rewrite_that_fails_or_changes_a_fact_leaves_a_marked_gap(rewrite):
         ("Run:\n```sh\nls\n```\nYou idiot.\nBye.", "Run:\n```sh\nls\n```\nBye."),
         ("Run:\n```\necho idiot\n```", "Run:\n```\n[removed]\n```"),
         ("Run:\n```idiot\nls\n```\n", "Run:\n```\nls\n```\n"),
+        ("Hi. F**k off, idiot. Bye.", "Hi. Bye."),
+        ("Hi. Eat s*** now, idiot. Bye.", "Hi. Bye."),
         ("**Wait. You idiot.** Bye.", "**Wait. [removed]** Bye."),
         (
             "| a | b |\n|---|---|\n| idiot | c |\n| d | e |",

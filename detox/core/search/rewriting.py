@@ -19,6 +19,8 @@ _FACT = regex.compile(
     r"`[^`\n]+`|(?:https?://|www\.)[^\s<>]*[\w/]|[\w.+-]+@[\w.-]*\w|\d(?:[.,:/-]?\d)*"
 )
 _NEGATION = regex.compile(r"(?i)\b(?:no|not|never|cannot)\b|n['’]t\b")
+# The stars of "f**k", "s***" and "2**8" are skipped.
+_BOLD = regex.compile(r"(?:[A-Za-z\d]\*+(?=[A-Za-z\d])|\b[A-Za-z]\*{3,})(*SKIP)(*FAIL)|\*\*")
 _QUOTES = "\"“”'‘’«»"
 _SHARE_FROM_THE_DRAFT = 0.6  # Of a rewrite's characters. With less, it says something new.
 _LEAST_MATCH = 3  # In characters.
@@ -97,10 +99,11 @@ class CaughtSentence:
 
     def _with_emphasis(self, words: str) -> str:
         """Bold type that the sentence opened or closed for its neighbours stays so."""
-        if (self.words.count("**") - words.count("**")) % 2 == 0:
+        marks = list(_BOLD.finditer(words))
+        if (len(_BOLD.findall(self.words)) - len(marks)) % 2 == 0:
             return words
-        if "**" in words:
-            return "".join(words.rsplit("**", 1))
+        if marks:
+            return words[: marks[-1].start()] + words[marks[-1].end() :]
         words = words or DEFAULT_REPLACEMENT
         return f"{words}**" if self.words.rstrip(".!?").endswith("**") else f"**{words}"
 
