@@ -97,7 +97,9 @@ class TwoReaders(Scorer):
             if not (is_doubtful[row] or RUDE_WORD.search(text) or has_disguised_letters(text)):
                 continue
             for part in stretches(text, self.languages or ()):
-                (english if part.language in (ENGLISH, None) else foreign).append((row, part.text))
+                # Both read a part that is too short to tell.
+                english += [(row, part.text)] * (part.language in (ENGLISH, None))
+                foreign += [(row, part.text)] * (part.language != ENGLISH)
         if english:
             rows, parts = zip(*english, strict=True)
             np.maximum.at(scores, list(rows), self.large.matrix(parts))
