@@ -82,6 +82,12 @@ def test_the_large_reader_gets_only_the_doubtful_english_and_decides_it(readers)
     assert readers.large.read == texts[1:3]
 
 
+def test_both_read_a_text_whose_language_cannot_be_told(readers):
+    readers.small = Noting(Fresse=0.8)
+    assert readers.column(["Halt die Fresse, du dummes Arschloch."]) == pytest.approx([0.8])
+    assert readers.large.read
+
+
 def test_each_language_of_a_mixed_text_goes_to_its_own_reader(readers):
     assert readers.column([f"{GERMAN} You can kill the process."]) == pytest.approx([0.8])
     assert [text.strip() for text in readers.large.read] == ["You can kill the process."]
