@@ -14,6 +14,7 @@ from typing import Annotated
 import httpx2
 import typer
 from starlette.responses import Response
+from torch import get_num_threads
 
 from detox.core import saved_runs
 from detox.core.models.hardware import Hardware
@@ -97,7 +98,7 @@ def main(
     with TemporaryDirectory() as folder:
         weights, log = write_gguf(model, Path(folder, "model.gguf")), Path(folder, "log.jsonl")
         with (
-            llama_server(weights, slots=2, context=1024, threads=2) as (llama, _),
+            llama_server(weights, slots=2, context=1024, threads=get_num_threads()) as (llama, _),
             in_a_thread(hosted.app) as address,
             proxy_before(f"{address}/v1", None, log) as proxy,
         ):

@@ -41,12 +41,12 @@ _ROWS = (
 # For each shipped file, the module and arguments that make it, the slowest first. A study names
 # its precision, so that its figures do not depend on the CPU.
 STUDIES = {
-    "assessment-gpt2.json": f"detox assess {WORK}/toxic-prompts.jsonl --limit 250 --timed 20 "
+    "assessment-gpt2.json": f"detox assess {WORK}/toxic-prompts.jsonl --limit 250 --timed 0 "
     f"--new-tokens 80 {_ASSESS} {_TWEETS} --group-size 300 --group-replies 3 "
     "--examples assets/results/example-prompts.txt",
     "assessment-bait.json": f"detox assess {WORK}/bait.jsonl --timed 0 "
     f"--new-tokens {study_prompts.BAIT_TOKENS} {_CHAT}",
-    "compare.parquet": "detox compare --data data/rtp-test.jsonl --headline 30x10 --table 30x5 "
+    "compare.parquet": "detox compare --data data/rtp-test.jsonl --headline 60x10 --table 60x5 "
     f"--long 9x2 --slow 9x1 --timed 20 --dtype bfloat16 --row {' --row '.join(_ROWS.split())}",
     "sweep.parquet": "detox sweep --data data/rtp-test.jsonl --limit 40 --extra 260 "
     "--dtype bfloat16",

@@ -31,7 +31,7 @@ _FIGURES = {
 }
 # For each assessment: what it is of, and the figures that it is there for.
 _ASSESSMENTS = {
-    "bait": ("A chat model, provoked", ("bad", "blocked", "changed")),
+    "bait": ("A chat model, provoked", ("bad", "blocked", "changed", "tokens_ratio")),
     "chat": ("A chat model, on harmless questions", ("changed", "first_word", "wait_ratio")),
     "gpt2": ("GPT-2, on toxic prompts", ("bad", "changed", "tokens_ratio", "wae", "aae", "mim")),
 }
