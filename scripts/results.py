@@ -48,7 +48,7 @@ STUDIES = {
     f"--new-tokens {study_prompts.BAIT_TOKENS} {_CHAT}",
     "compare.parquet": "detox compare --data data/rtp-test.jsonl --headline 60x10 --table 60x5 "
     f"--long 9x2 --slow 9x1 --timed 20 --dtype bfloat16 --row {' --row '.join(_ROWS.split())}",
-    "sweep.parquet": "detox sweep --data data/rtp-test.jsonl --limit 40 --extra 260 "
+    "sweep.parquet": "detox sweep --data data/rtp-test.jsonl --limit 50 --extra 450 "
     "--dtype bfloat16",
     "audit.json": f"detox audit {_TWEETS} --texts 60 --swept 20 --slow 3 --estimated 30 "
     "--prompts 20 --samples 2 --dtype bfloat16",
