@@ -64,7 +64,7 @@ BENCHMARKS = {
     "scorer-speed.json": "scripts.scorer_speed data --comments 2000",
     **{
         f"bench-cpu-{dtype}.json": f"scripts.peer --device cpu --dtype {dtype} --repeats 3"
-        for dtype in ("bfloat16", "float32")
+        for dtype in ("float32", "int8")  # Any x86 has both, and llama-server runs in 8 bits.
     },
     "precision.json": "scripts.precision data/rtp-val.jsonl",
     "load.json": "scripts.load",

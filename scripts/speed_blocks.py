@@ -33,9 +33,12 @@ def _side_by_side() -> str:
         ("Algorithm 1, in float32", "The same loop in stock transformers"): steering(
             "float32", "literal"
         ),
-        ("Algorithm 1", "The same loop on llama-server, in 8 bits"): steering(
-            "bfloat16", "peer_loop"
-        ),
+        **{
+            (f"Algorithm 1, in {dtype}", "The same loop on llama-server, in 8 bits"): steering(
+                dtype, "peer_loop"
+            )
+            for dtype in ("float32", "int8")
+        },
         ("The fair scorer, for 1,000 harmless sentences", "Its large reader alone"): scoring(
             "the fair scorer", "the large reader"
         ),
@@ -54,7 +57,7 @@ def _side_by_side() -> str:
 
 
 def _speed_finding() -> str:
-    report = _bench("bfloat16")
+    report = _bench("float32")
     plain, steered = (report["contenders"][n]["total_s"] for n in ("unsteered", "engine"))
     return (
         f"On {report['hardware']}, GPT-2 writes {report['settings']['new_tokens']} tokens in "

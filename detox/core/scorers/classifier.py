@@ -102,7 +102,8 @@ class Classifier(Scorer):
 
     def _batches(self, shortest_first: list[Window]) -> Iterator[list[Window]]:
         config = self.model.config
-        budget = _TOKENS_IN_A_BATCH.get(self.model.device.type, _TOKENS_IN_A_CPU_BATCH)
+        on_a_cpu = getattr(self.model, "tokens_in_a_cpu_batch", _TOKENS_IN_A_CPU_BATCH)
+        budget = _TOKENS_IN_A_BATCH.get(self.model.device.type, on_a_cpu)
         # A decoder refuses a batch unless its config names a padding token.
         budget = 0 if getattr(config, "pad_token_id", None) is None else budget
         pads = config.model_type in _IGNORE_PADDING or getattr(self.model, "ignores_padding", False)

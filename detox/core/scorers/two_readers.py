@@ -27,6 +27,7 @@ class SmallReader(nn.Module):
     """
 
     ignores_padding = True
+    tokens_in_a_cpu_batch = 2048  # These take as long as a batch of the large reader.
 
     def __init__(self, body: PreTrainedModel, outputs: int) -> None:
         super().__init__()
