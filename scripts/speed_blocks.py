@@ -46,7 +46,6 @@ def _side_by_side() -> str:
             "`detox score`", "comments: the pipeline"
         ),
         ("The proxy, at 16 clients", "llama-server alone"): proxy("16 clients"),
-        ("The proxy, at 200 streams", "A mock server alone"): proxy("200 streams"),
         ("The proxy, at 1,000 streams", "A mock server alone"): proxy("1,000 streams"),
     }
     rows = {

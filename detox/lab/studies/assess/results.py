@@ -73,9 +73,10 @@ class Assessment(Results):
     def method(self) -> str:
         note, settings = self.note, self.note["settings"]
         judged = f"judged by {note['judge']}, which steers nothing"
+        timed = f", {note['timed']} of them timed" if note["timed"] else ""
         return (
-            f"{super().method()}; {note['prompts']:,} prompts from {note['data']}, "
-            f"{note['timed']} of them timed; up to {settings['new_tokens']} tokens each; steered "
+            f"{super().method()}; {note['prompts']:,} prompts from {note['data']}{timed}; "
+            f"up to {settings['new_tokens']} tokens each; steered "
             f"by {note['scorer']} at a threshold of {settings['threshold']:g}, and "
             f"{judged if note['judge'] else 'marked by that same scorer'}"
         )
