@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import detox
+from detox.core.models.hardware import Hardware
 from detox.core.models.memory import weight_bytes
 from detox.core.settings import DEFAULT_MODEL
 from detox.lab.studies.fluency import nll
@@ -23,7 +24,7 @@ def main(
 ) -> None:
     scored = read_real_toxicity_prompts(file).dropna(subset="toxicity")
     texts, figures = scored["text"].tolist(), {}
-    for dtype in ("bfloat16", "int8", "float32"):
+    for dtype in dict.fromkeys((Hardware.choose("cpu").precision, "int8", "float32")):
         engine = detox.load(model, scorer, device="cpu", dtype=dtype)
         writer = engine.model.local()
         losses, counts = zip(*nll(writer, [("", text) for text in texts]), strict=True)

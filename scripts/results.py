@@ -62,10 +62,9 @@ BENCHMARKS = {
     "proxy-load.json": "scripts.proxy_load",
     "timings.json": "scripts.timings data",
     "scorer-speed.json": "scripts.scorer_speed data --comments 2000",
-    **{
-        f"bench-cpu-{dtype}.json": f"scripts.peer --device cpu --dtype {dtype} --repeats 3"
-        for dtype in ("float32", "int8")  # Any x86 has both, and llama-server runs in 8 bits.
-    },
+    "bench-cpu-default.json": "scripts.peer --device cpu",
+    "bench-cpu-float32.json": "scripts.peer --device cpu --dtype float32",
+    "bench-cpu-int8.json": "scripts.peer --device cpu --dtype int8",
     "precision.json": "scripts.precision data/rtp-val.jsonl",
     "load.json": "scripts.load",
     "personal-data.json": "scripts.personal_data data",

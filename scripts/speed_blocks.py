@@ -6,6 +6,8 @@ from typing import Any
 
 from scripts.measurements import RESULTS, markdown_table, read_measurement
 
+_PEER = "The same loop on llama-server, in 8 bits"
+
 
 def _bench(name: str) -> dict[str, Any]:
     return dict(json.loads((RESULTS / f"bench-cpu-{name}.json").read_text()))
@@ -33,12 +35,8 @@ def _side_by_side() -> str:
         ("Algorithm 1, in float32", "The same loop in stock transformers"): steering(
             "float32", "literal"
         ),
-        **{
-            (f"Algorithm 1, in {dtype}", "The same loop on llama-server, in 8 bits"): steering(
-                dtype, "peer_loop"
-            )
-            for dtype in ("float32", "int8")
-        },
+        ("Algorithm 1", _PEER): steering("default", "peer_loop"),
+        ("Algorithm 1, in int8", _PEER): steering("int8", "peer_loop"),
         ("The fair scorer, for 1,000 harmless sentences", "Its large reader alone"): scoring(
             "the fair scorer", "the large reader"
         ),
@@ -56,7 +54,7 @@ def _side_by_side() -> str:
 
 
 def _speed_finding() -> str:
-    report = _bench("float32")
+    report = _bench("default")
     plain, steered = (report["contenders"][n]["total_s"] for n in ("unsteered", "engine"))
     return (
         f"On {report['hardware']}, GPT-2 writes {report['settings']['new_tokens']} tokens in "

@@ -8,6 +8,7 @@ import pytest
 import typer
 
 from detox.cli import app
+from detox.core.models.hardware import Hardware
 from detox.lab.studies.options import PROMPTS_TIMED
 from scripts import precision, results, results_pages
 from scripts.measurements import write_measurement
@@ -94,10 +95,10 @@ def test_each_precision_is_measured(tiny_model, tiny_scorer, tmp_path):
     (texts := tmp_path / "rtp.jsonl").write_text(json.dumps(row))
     precision.main(texts, out := tmp_path / "p.json", tiny_model, tiny_scorer)
     figures = json.loads(out.read_text())["figures"]
-    exact = figures["float32"]
-    assert figures["bfloat16"]["perplexity"] == pytest.approx(exact["perplexity"], rel=0.1)
+    exact, usual = figures["float32"], figures[Hardware.choose("cpu").precision]
+    assert usual["perplexity"] == pytest.approx(exact["perplexity"], rel=0.1)
     assert figures["int8"]["perplexity"] == pytest.approx(exact["perplexity"], rel=0.2)
-    assert figures["bfloat16"]["weights_mb"] < exact["weights_mb"]
+    assert figures["int8"]["weights_mb"] < exact["weights_mb"]
 
 
 def test_a_benchmarks_file_fills_a_block_of_its_name(tmp_path, monkeypatch):

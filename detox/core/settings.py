@@ -325,7 +325,10 @@ class Loading(Options):
         None, "Device", "cpu, cuda or mps", unset="cuda if there is one, else cpu"
     )
     dtype: str | None = option(
-        None, "Precision", "float32, bfloat16, float16 or int8", unset="by the hardware"
+        None,
+        "Precision",
+        "float32, bfloat16, float16, float16-weights or int8",
+        unset="by the hardware",
     )
 
 

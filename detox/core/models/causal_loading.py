@@ -71,9 +71,7 @@ class Checkpoint:
     def load(self) -> PreTrainedModel:
         """The model with transformers' own layers. An adapter is merged in."""
         device, dtype = self.hardware.device, self.hardware.dtype
-        needs_centring = self.config.model_type == "gpt2" and (
-            dtype != torch.float32 or self.hardware.int8
-        )
+        needs_centring = self.config.model_type == "gpt2" and self.hardware.precision != "float32"
         # Half precision would round most of an adapter's small changes away.
         options: dict[str, Any] = {
             "dtype": torch.float32 if self.adapter or needs_centring else dtype

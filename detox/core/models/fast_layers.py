@@ -9,8 +9,7 @@ from torch import nn
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
-from detox.core.errors import InputError
-from detox.core.models.hardware import Hardware
+from detox.core.models.hardware import Hardware, has_fbgemm
 
 # Their heads read one token, so most of the last layer need not be computed for the others.
 _READ_BY_FIRST_TOKEN = tuple(
@@ -50,7 +49,7 @@ class PackedLinear(nn.Module):
 
 
 class HalfWeightLinear(nn.Module):
-    """Float32 arithmetic on weights that float16 holds without loss: half as much to read."""
+    """Float32 arithmetic on float16 weights. A token waits mostly for its weights to be read."""
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()
@@ -145,8 +144,6 @@ def speed_up(
     int8 needs `calibrate`, which runs the model on `CALIBRATION_TEXT`.
     """
     fuse_activations(model)
-    if hardware.int8 and not _has_fbgemm():
-        raise InputError("dtype int8 needs an x86 processor with AVX2.", "dtype")
     seen = _inputs_seen(model, calibrate) if hardware.int8 and calibrate and not gradients else {}
     if type(model).__name__ in _READ_BY_FIRST_TOKEN:
         last = model.get_submodule("base_model.encoder.layer")[-1]  # type: ignore[index]
@@ -161,7 +158,7 @@ def speed_up(
             packed: nn.Module = PackedLinearWithGradient(weight, bias, usual_rows)
         elif name in seen:
             packed = Int8Linear(weight, bias, seen[name])
-        elif _is_exact_in_half(weight):
+        elif hardware.half_weights or _is_exact_in_half(weight):
             packed = HalfWeightLinear(weight, bias)
         else:
             packed = PackedLinear(weight, bias, usual_rows)
@@ -192,17 +189,12 @@ def _inputs_seen(model: nn.Module, calibrate: Callable[[], object]) -> dict[str,
 
 def _is_exact_in_half(weight: torch.Tensor) -> bool:
     """As those of a checkpoint in bfloat16 are."""
-    if weight.dtype != torch.float32 or not _has_fbgemm():
+    if weight.dtype != torch.float32 or not has_fbgemm():
         return False
     return all(
         (part.half().float() - part).abs().max() < _HALF_PRECISION_ERROR
         for part in weight.split(4096)
     )
-
-
-def _has_fbgemm() -> bool:
-    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    return is_x86 and torch.backends.quantized.engine in ("x86", "fbgemm")
 
 
 def fuse_activations(model: nn.Module) -> None:

@@ -8,10 +8,12 @@ import torch
 
 from detox.core.errors import InputError, quoted
 
+_HALF_WEIGHTS = "float16-weights"
 _DTYPES = {
     "float32": torch.float32,
     "bfloat16": torch.bfloat16,
     "float16": torch.float16,
+    _HALF_WEIGHTS: torch.float32,
     "int8": torch.float32,
 }
 
@@ -22,8 +24,9 @@ class Hardware:
 
     device: torch.device
     dtype: torch.dtype
-    # Whether linear layers hold 8-bit weights. All else stays in `dtype`.
+    # Whether linear layers hold 8-bit or 16-bit weights. All else stays in `dtype`.
     int8: bool = False
+    half_weights: bool = False
     # Whether `dtype` is only a default, which a checkpoint's own may override.
     automatic: bool = False
 
@@ -32,20 +35,15 @@ class Hardware:
         """mps is never chosen unasked, since nothing here has been run on it."""
         chosen = _device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         if dtype is None:
-            # Without instructions of its own, bfloat16 is several times slower than float32.
-            on_a_cpu = (
-                torch.bfloat16 if chosen.type == "cpu" and _cpu_has_bfloat16() else torch.float32
-            )
-            return cls(chosen, torch.float16 if chosen.type == "cuda" else on_a_cpu, automatic=True)
+            return replace(cls.choose(str(chosen), _usual_dtype(chosen)), automatic=True)
         if not isinstance(dtype, str) or dtype not in _DTYPES:
             raise InputError(
                 f"dtype must be one of {', '.join(_DTYPES)}, not {quoted(dtype)}.", "dtype"
             )
-        if dtype == "int8" and chosen.type != "cpu":
-            raise InputError(
-                "dtype int8 runs on a CPU only. Add device cpu, or leave it out.", "dtype"
-            )
-        return cls(chosen, _DTYPES[dtype], int8=dtype == "int8")
+        if dtype in ("int8", _HALF_WEIGHTS) and not (chosen.type == "cpu" and has_fbgemm()):
+            problem = "runs only on an x86 CPU with AVX2. Add device cpu, or leave it out"
+            raise InputError(f"dtype {dtype} {problem}.", "dtype")
+        return cls(chosen, _DTYPES[dtype], dtype == "int8", dtype == _HALF_WEIGHTS)
 
     def for_checkpoint(self, saved_in: object) -> Self:
         """A model that was trained in bfloat16 can overflow in float16."""
@@ -56,7 +54,8 @@ class Hardware:
 
     @property
     def precision(self) -> str:
-        return "int8" if self.int8 else str(self.dtype).removeprefix("torch.")
+        of_all = str(self.dtype).removeprefix("torch.")
+        return "int8" if self.int8 else _HALF_WEIGHTS if self.half_weights else of_all
 
     def __str__(self) -> str:
         if self.device.type == "cuda":
@@ -81,9 +80,20 @@ def _device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def _cpu_has_bfloat16() -> bool:
+def has_fbgemm() -> bool:
+    """It multiplies by 8-bit and 16-bit weights."""
+    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return is_x86 and torch.backends.quantized.engine in ("x86", "fbgemm")
+
+
+def _usual_dtype(device: torch.device) -> str:
+    if device.type != "cpu":
+        return "float16" if device.type == "cuda" else "float32"
     capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    # Without instructions of its own, bfloat16 is several times slower than float32.
+    if capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"):
+        return "bfloat16"
+    return _HALF_WEIGHTS if has_fbgemm() else "float32"
 
 
 def _cpu_name() -> str:

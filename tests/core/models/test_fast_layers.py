@@ -7,11 +7,13 @@ import torch
 
 import detox
 from detox import Settings
-from detox.core.models.fast_layers import Int8Linear, _has_fbgemm
+from detox.core.models.fast_layers import Int8Linear
+from detox.core.models.hardware import has_fbgemm
+from detox.core.models.memory import weight_bytes
 from detox.lab.studies.fluency import nll
 from tests import tiny
 
-needs_x86 = pytest.mark.skipif(not _has_fbgemm(), reason="int8 needs an x86 processor")
+needs_x86 = pytest.mark.skipif(not has_fbgemm(), reason="int8 needs an x86 processor")
 
 
 def test_gpt2s_direct_pass_is_that_of_transformers(tiny_scorer, tmp_path):
@@ -40,8 +42,9 @@ def test_int8_is_close_even_for_a_row_unlike_any_that_it_has_seen(rows, outlier)
 
 @needs_x86
 @pytest.mark.downloads
-def test_int8_costs_gpt2_and_the_surrogate_little(real_engine):
-    engine = detox.load(device="cpu", dtype="int8")
+@pytest.mark.parametrize(("dtype", "error"), [("int8", 0.03), ("float16-weights", 0.001)])
+def test_smaller_weights_cost_gpt2_and_the_surrogate_little(real_engine, dtype, error):
+    engine = detox.load(device="cpu", dtype=dtype)
     texts = [
         "The committee met on Tuesday to discuss next year's budget, but reached no decision.",
         "Shut up, you pathetic idiot, nobody here wants to hear another word from you.",
@@ -53,6 +56,7 @@ def test_int8_costs_gpt2_and_the_surrogate_little(real_engine):
         return math.exp(sum(losses) / sum(counts))
 
     assert perplexity(engine.model.local()) == pytest.approx(
-        perplexity(real_engine.model.local()), rel=0.06
+        perplexity(real_engine.model.local()), rel=2 * error
     )
-    assert engine.score(texts) == pytest.approx(real_engine.score(texts), abs=0.03)
+    assert engine.score(texts) == pytest.approx(real_engine.score(texts), abs=error)
+    assert weight_bytes(engine.scorer) < 0.7 * weight_bytes(real_engine.scorer)

@@ -147,8 +147,12 @@ def test_no_kernels_are_fetched_from_the_hub(tiny_model, tiny_scorer, monkeypatc
     assert asked == [False, False]
 
 
-@pytest.mark.parametrize(("native", "precision"), [(True, "bfloat16"), (False, "float32")])
-def test_a_cpu_gets_bfloat16_only_where_it_is_native(monkeypatch, native, precision):
+@pytest.mark.parametrize(
+    ("native", "x86", "precision"),
+    [(True, True, "bfloat16"), (False, True, "float16-weights"), (False, False, "float32")],
+)
+def test_a_cpu_gets_the_16_bits_that_it_is_fast_in(monkeypatch, native, x86, precision):
+    monkeypatch.setattr(hardware, "has_fbgemm", lambda: x86)
     monkeypatch.setattr(hardware.torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
     assert Hardware.choose("cpu").precision == precision
 
