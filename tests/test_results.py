@@ -99,6 +99,7 @@ def test_each_precision_is_measured(tiny_model, tiny_scorer, tmp_path):
     assert usual["perplexity"] == pytest.approx(exact["perplexity"], rel=0.1)
     assert figures["int8"]["perplexity"] == pytest.approx(exact["perplexity"], rel=0.2)
     assert figures["int8"]["weights_mb"] < exact["weights_mb"]
+    assert usual is exact or usual["weights_mb"] < exact["weights_mb"]
 
 
 def test_a_benchmarks_file_fills_a_block_of_its_name(tmp_path, monkeypatch):
